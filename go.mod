@@ -1,0 +1,3 @@
+module github.com/amgsrv/amgsrv
+
+go 1.26

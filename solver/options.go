@@ -1,0 +1,37 @@
+package solver
+
+// Options are the settings of a solver. The zero value leaves every choice to it.
+// Fields for which zero is a real setting are pointers: Options{Rtol: new(1e-10)}.
+type Options struct {
+	// Converged means ‖b − A x‖₂ ≤ max(Rtol ‖b‖₂, Atol). The defaults are 1e-8 and 0.
+	Rtol *float64 `json:"rtol,omitempty"`
+	Atol *float64 `json:"atol,omitempty"`
+	// MaxIterations bounds the iterations of all attempts together. The default is 1000.
+	MaxIterations int `json:"max_iterations,omitempty"`
+	// Devices has one entry per partition, as in "gpu0,gpu1" or "cpu"; "gpu" is all GPUs.
+	Devices string `json:"devices,omitempty"`
+
+	Preconditioner string `json:"preconditioner,omitempty"` // multigrid, ilu, lu, none
+	Krylov         string `json:"krylov,omitempty"`         // cg, fgmres, bicgstab, minres, none
+	Coarsening     string `json:"coarsening,omitempty"`     // classical, smoothed-aggregation, aggregation
+	Smoother       string `json:"smoother,omitempty"`       // l1-jacobi, chebyshev, gauss-seidel, ilu
+	Cycle          string `json:"cycle,omitempty"`          // v, w, f, k
+	Precision      string `json:"precision,omitempty"`      // double, mixed
+	// BlockSize is the number of interleaved unknowns per node.
+	BlockSize int `json:"block_size,omitempty"`
+	// Fallback false allows one attempt only.
+	Fallback *bool `json:"fallback,omitempty"`
+
+	StrengthThreshold       *float64 `json:"strength_threshold,omitempty"`
+	InterpolationMaxEntries int      `json:"interpolation_max_entries,omitempty"`
+	AggressiveLevels        *int     `json:"aggressive_levels,omitempty"`
+	PreSweeps               *int     `json:"pre_sweeps,omitempty"`
+	PostSweeps              *int     `json:"post_sweeps,omitempty"`
+	MaxLevels               int      `json:"max_levels,omitempty"`
+	CoarsestRows            int      `json:"coarsest_rows,omitempty"`
+	ReplicateRows           int      `json:"replicate_rows,omitempty"`
+	Restart                 int      `json:"restart,omitempty"`
+
+	// AMGXConfig is the text of an AMGX configuration. The other fields take precedence.
+	AMGXConfig string `json:"amgx_config,omitempty"`
+}
