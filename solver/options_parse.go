@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/amgsrv/amgsrv/internal/amgxconfig"
 	"github.com/amgsrv/amgsrv/internal/suggest"
 )
 
@@ -102,5 +103,28 @@ func (o *Options) mergeAMGX() ([]string, error) {
 	if o.AMGXConfig == "" {
 		return nil, nil
 	}
-	return nil, invalidf("amgx_config is not supported yet")
+	settings, notes, err := amgxconfig.Translate(o.AMGXConfig)
+	if err != nil {
+		return nil, invalidf("amgx_config: %w", err)
+	}
+	o.AMGXConfig = ""
+	explicit := *o
+	for _, s := range settings {
+		given, err := explicit.lookup(s.Key)
+		if err != nil {
+			return nil, err
+		}
+		// An absolute tolerance from the configuration could loosen an explicit rtol.
+		if given.field.get() != "" || s.Key == "atol" && explicit.Rtol != nil {
+			if given.field.get() != s.Value {
+				notes = append(notes, s.From+" gave way to an explicit option")
+			}
+		} else if err := o.Set(s.Key, s.Value); err != nil {
+			return nil, invalidf("amgx_config: %s: %w", s.From, err)
+		}
+	}
+	for i := range notes {
+		notes[i] = "amgx_config: " + notes[i]
+	}
+	return notes, nil
 }

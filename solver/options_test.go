@@ -88,3 +88,23 @@ func TestOptionsResolve(t *testing.T) {
 		}
 	}
 }
+
+func TestOptionsOverrideAnAMGXConfiguration(t *testing.T) {
+	var o Options
+	err := json.Unmarshal([]byte(`{"rtol": 1e-10, "cycle": "v", "amgx_config": {"solver":
+		{"solver": "AMG", "cycle": "W", "max_iters": 30, "tolerance": 0.1, "obtain_timings": 1}}}`), &o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, notes, err := o.resolved()
+	want := Options{Rtol: new(1e-10), Cycle: "v", MaxIterations: 30, Krylov: "none", Preconditioner: "multigrid", Coarsening: "classical"}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if all := strings.Join(notes, "\n"); !strings.Contains(all, "obtain_timings") || !strings.Contains(all, "cycle gave way") {
+		t.Errorf("notes: %q", notes)
+	}
+	if err := (Options{AMGXConfig: "max_iters=many"}).Validate(); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), "max_iters") {
+		t.Errorf("a wrong value gave %v", err)
+	}
+}
