@@ -1,0 +1,81 @@
+package backend
+
+// CoarseningKernels are the steps from which the multigrid chooses coarse points and weights.
+// s is always a matrix from Filter.
+type CoarseningKernels interface {
+	// Condense returns one value a block: its Frobenius norm, negated off the diagonal.
+	Condense(a Matrix) Buffer
+	// Filter keeps the strong connections of a scalar matrix, −σ a_ij ≥ threshold max_k −σ a_ik > 0
+	// with σ = sign(a_ii), and adds the other entries to the diagonal. A row has none if
+	// σ Σ_j a_ij > dominance |a_ii|, or if a_ii = 0. If all entries stay, it returns a itself.
+	Filter(a Matrix, threshold, dominance float64) Matrix
+
+	// CountDependents adds to counts[j] the rows other than j that have column j.
+	CountDependents(counts Buffer, s Matrix)
+	// Prioritise sets each row's first key: Isolated without connections, Fine if dropIdle and
+	// nobody depends on it, else Priority. Absent counts are zeros.
+	Prioritise(keys Buffer, s Matrix, counts Buffer, first int64, dropIdle bool)
+	// Spread sets seen_i to the largest key of row i and its connections. Unless fresh, it skips
+	// rows whose seen_i is no longer Undecided, as that cannot change.
+	Spread(seen, keys Buffer, s Matrix, fresh bool)
+	// Decide copies keys to next, but an undecided row turns Fine if the largest of seen over it and
+	// its connections is Coarse, and Coarse if that is at most its own key.
+	// If a row stays undecided, pending[0] is set to round.
+	Decide(next, keys, seen Buffer, s Matrix, pending Buffer, round int)
+	// Inject returns the rows × (coarse points) matrix with a 1 for each coarse point.
+	Inject(keys Buffer, rows int) Matrix
+
+	// Weigh prepares one pass of interpolation, P ← (diag(self) + diag(scale) offdiag(s)) P.
+	Weigh(w Weighing, s Matrix) (scale, self Buffer)
+	// Tentative returns the values that put the block of each row of vectors on that row's one
+	// entry of aggregates. vectors has width values a row.
+	Tentative(aggregates Matrix, vectors Buffer, width int) Buffer
+	// Cholesky factors each square block g = rᵀ r, and returns the upper triangles r and their
+	// inverses. A negligible pivot yields a zero row in r and a zero column in the inverse.
+	Cholesky(g Buffer, size int) (r, inverse Buffer)
+	// Jacobi returns the values of I − omega inverse a, for inverse from InvertDiagonal.
+	Jacobi(a Matrix, inverse Buffer, omega float64) Buffer
+}
+
+// A key is a row's state in the search for an independent set, as an unsigned 32-bit number.
+const (
+	Fine     = 0       // decided: interpolated from others
+	Isolated = 1       // decided: left to the smoother
+	Coarse   = 1 << 31 // decided: this bit is set on the priority
+)
+
+// Undecided reports whether a key is still a priority.
+func Undecided(key uint32) bool { return key > Isolated && key < Coarse }
+
+// Priority ranks a row by its dependents, then by a hash of its global number.
+func Priority(dependents int32, row int64) uint32 {
+	return uint32(min(dependents, 127))<<24 | Hash(uint32(row)^Hash(uint32(row>>32))+0x9e3779b9)>>8 | 2
+}
+
+// Rule is how a pass of interpolation accounts for the neighbours that it cannot reach.
+// For row i let m_k be the share of neighbour k's value that P gives so far, reached = Σ s_ik m_k,
+// all = Σ s_ik (k ≠ i), and excess = s_ii + all.
+type Rule int
+
+const (
+	// Lump takes what is missing to equal the row's own value: scale = −1 / (excess − reached).
+	Lump Rule = iota
+	// Reserve is Lump, but holds back the mean μ of the unreached connections for the row that
+	// will ask: scale = −1 / (excess − reached − μ), and the new share is reached / (reached + μ).
+	Reserve
+	// Stretch lets the reached neighbours stand for all: scale = −all / (reached s_ii).
+	Stretch
+	// Join is for aggregates: scale = 1 / reached, and Isolated rows reach nobody.
+	Join
+)
+
+// Weighing is the input of Weigh. Coarse rows keep their row of P, and Isolated ones stay empty.
+type Weighing struct {
+	Rule Rule
+	// Settle keeps the rows that an earlier pass has reached.
+	Settle bool
+	Keys   Buffer // with ghosts
+	// Share is m in Float32, with ghosts. If absent, it is 1 for Coarse and Isolated rows, else 0.
+	Share     Buffer
+	NextShare Buffer // receives the new m
+}

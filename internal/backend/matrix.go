@@ -1,0 +1,100 @@
+package backend
+
+// MatrixKernels is the sparse algebra of setup. Results are newly allocated unless a
+// destination is given.
+type MatrixKernels interface {
+	// Multiply returns a b. Its rows are sorted by column unless they are truncated.
+	Multiply(a, b Matrix, how Multiplication) Matrix
+	// Transpose returns the transpose of the first cols columns of a, with sorted rows.
+	Transpose(a Matrix, cols int) Matrix
+	// Blocks regroups a scalar matrix into size × size blocks, filling them up with zeros.
+	// Its rows must be sorted by global column; the first lowGhosts ghosts precede the owned columns.
+	Blocks(a Matrix, size, lowGhosts int) Matrix
+	// ScaleMatrix returns the values of diag(left) a diag(right). right has ghosts.
+	ScaleMatrix(a Matrix, left, right Buffer) Buffer
+	// InvertDiagonal returns the inverses of the diagonal blocks, in float64. With l1, the
+	// magnitudes of a row's entries in other blocks are first added to its diagonal's.
+	// A pivot below floor, or negligible beside its own diagonal entry, yields a zero row and column.
+	InvertDiagonal(a Matrix, l1 bool, floor float64) Buffer
+
+	// Equilibrate sets s_i = sign(a_ii) / sqrt|a_ii| for a scalar matrix. Where the diagonal is
+	// zero, the row's largest magnitude stands in for it, and 1 for that in a row of zeros.
+	Equilibrate(s Buffer, a Matrix)
+	// Survey measures a scalar matrix. s is from Equilibrate, with ghosts; first is the global
+	// number of row 0 and ghostIDs holds those of the ghosts, modulo 2³².
+	Survey(a Matrix, s Buffer, first int64, ghostIDs Buffer) Survey
+
+	// Gather sets dst[k] = src[index[k]], for items of width elements.
+	Gather(dst, src, index Buffer, width int)
+	// ScatterAdd adds src[k] to dst[index[k]], in Int32.
+	ScatterAdd(dst, src, index Buffer)
+	// Renumber maps each column c in [lo, hi) to c + shift, and any other to to[k], where from[k] = c.
+	// from ascends.
+	Renumber(col Buffer, lo, hi, shift int, from, to Buffer)
+	// Boundary returns the rows that have a column at or past owned, ascending, and which of
+	// those columns occur.
+	Boundary(a Matrix, owned int) (rows []int32, used []bool)
+}
+
+// Multiplication varies a product of scalar matrices.
+type Multiplication struct {
+	// With Scale and Self, the left factor is diag(Self) + diag(Scale) offdiag(a).
+	// Terms whose factor is zero add no entries.
+	Scale, Self Buffer
+	// Keep > 0 truncates each row to its Keep largest entries, less those below Drop times the
+	// largest, rescaled to the row's full sum. Entries are ranked, and stored, by TruncationKey.
+	Keep int
+	Drop float64
+}
+
+// TruncationKey orders the entries of a row. Magnitudes are compared by their float32 bits, so
+// that rounding does not break ties; a hash breaks them, so that no direction is favoured.
+func TruncationKey(magnitudeBits uint32, row, col int32) uint64 {
+	return uint64(magnitudeBits)<<32 | uint64(uint32(col)*0x9e3779b1^Hash(uint32(row)))
+}
+
+// NegligiblePivot is the share of its diagonal entry below which a block's pivot counts as zero.
+const NegligiblePivot = 1e-11
+
+// Survey holds sums and maxima over the rows of a matrix. With w_ij = |s_i| a_ij |s_j|:
+type Survey [SurveyFields]float64
+
+// The fields of a Survey.
+const (
+	Skew           = iota // Σ w_ij h_ij for a pseudo-random h_ij = −h_ji of size about 1
+	OffDiagonal           // Σ w_ij², i ≠ j
+	NegativeRows          // rows with a_ii < 0
+	ZeroRows              // rows with a_ii = 0
+	Defect                // Σ_i |Σ_j a_ij| / Σ_j |a_ij|: how far the constant is from the null space
+	ScaledDefect          // the same for w
+	WrongSign             // Σ_i (|a_ij| with the sign of a_ii, i ≠ j) / Σ_j |a_ij|
+	BalancedRows          // rows that sum to zero, within rounding
+	DecoupledRows         // rows with nothing but zeros off the diagonal
+	DominantRows          // rows with |a_ii| ≥ Σ |a_ij|, i ≠ j, within rounding
+	WeakEntries           // nonzero entries off the diagonal below a tenth of their row's largest
+	MaxDiagonal           // the first of the maxima: 1 / s_i²
+	MaxInverse            // s_i²
+	MaxRowEntries         // the longest row
+	SurveyFields          // their number
+	BalancedWithin = 1e-12
+)
+
+// SkewWeight returns h_ij for the global numbers i ≠ j.
+func SkewWeight(i, j uint32) float64 {
+	h := 0.5 + float64(Hash(min(i, j)*0x9e3779b1+max(i, j))>>8)/(1<<24)
+	if i > j {
+		return -h
+	}
+	return h
+}
+
+// Merge adds the survey of further rows.
+func (s *Survey) Merge(other Survey) {
+	for f, v := range other {
+		if f < MaxDiagonal {
+			s[f] += v
+		} else {
+			s[f] = max(s[f], v)
+		}
+	}
+}

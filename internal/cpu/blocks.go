@@ -1,0 +1,150 @@
+package cpu
+
+import (
+	"math"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
+
+// The kernels that treat each small dense block by itself.
+
+func (d *Device) Condense(m backend.Matrix) backend.Buffer {
+	a := d.csr(m)
+	result, val := fresh[float64](d, m.NNZ())
+	d.team.rows(m.Rows, func(i int) {
+		for k := a.ptr[i]; k < a.ptr[i+1]; k++ {
+			squares := 0.0
+			for _, v := range a.block(k) {
+				squares += v * v
+			}
+			val[k] = math.Sqrt(squares)
+			if int(a.col[k]) != i {
+				val[k] = -val[k]
+			}
+		}
+	})
+	return result
+}
+
+func (d *Device) InvertDiagonal(m backend.Matrix, l1 bool, floor float64) backend.Buffer {
+	a, n := d.csr(m), m.BR
+	result, inverse := fresh[float64](d, m.Rows*a.area)
+	d.team.rows(m.Rows, func(i int) {
+		block := inverse[i*a.area:][:a.area]
+		clear(block)
+		var others [backend.MaxBlock]float64
+		for k := a.ptr[i]; k < a.ptr[i+1]; k++ {
+			switch {
+			case int(a.col[k]) == i:
+				copy(block, a.block(k))
+			case l1 && n == 1:
+				others[0] += math.Abs(a.val[k])
+			case l1:
+				for e, v := range a.block(k) {
+					others[e/n] += math.Abs(v)
+				}
+			}
+		}
+		for r := range n {
+			if block[r*n+r] < 0 {
+				others[r] = -others[r]
+			}
+			block[r*n+r] += others[r]
+		}
+		invert(block, n, floor)
+	})
+	return result
+}
+
+// invert runs Gauss-Jordan elimination in place, on the diagonal pivots.
+func invert(a []float64, n int, floor float64) {
+	var least [backend.MaxBlock]float64
+	for p := range n {
+		least[p] = max(floor, backend.NegligiblePivot*math.Abs(a[p*n+p]))
+	}
+	for p := range n {
+		reciprocal := 0.0
+		if math.Abs(a[p*n+p]) > least[p] {
+			reciprocal = 1 / a[p*n+p]
+		}
+		a[p*n+p] = 1
+		for c := range n {
+			a[p*n+c] *= reciprocal
+		}
+		for r := range n {
+			if r == p {
+				continue
+			}
+			factor := a[r*n+p]
+			a[r*n+p] = 0
+			for c := range n {
+				a[r*n+c] -= factor * a[p*n+c]
+			}
+		}
+	}
+}
+
+func (d *Device) Jacobi(m backend.Matrix, inverses backend.Buffer, omega float64) backend.Buffer {
+	a, n, inverse := d.csr(m), m.BR, view[float64](d, inverses)
+	result, val := fresh[float64](d, m.Val.Len)
+	d.team.rows(m.Rows, func(i int) {
+		for k := a.ptr[i]; k < a.ptr[i+1]; k++ {
+			block := val[int(k)*a.area:][:a.area]
+			clear(block)
+			addProduct(block, inverse[i*a.area:], a.block(k), n, n, n)
+			for e := range block {
+				block[e] *= -omega
+			}
+			if int(a.col[k]) == i {
+				for r := range n {
+					block[r*n+r]++
+				}
+			}
+		}
+	})
+	return result
+}
+
+func (d *Device) Tentative(aggregates backend.Matrix, vectors backend.Buffer, width int) backend.Buffer {
+	ptr, src := view[int32](d, aggregates.Ptr), view[float64](d, vectors)
+	result, val := fresh[float64](d, aggregates.NNZ()*width)
+	d.team.rows(aggregates.Rows, func(i int) {
+		if ptr[i+1] > ptr[i] {
+			copy(val[int(ptr[i])*width:][:width], src[i*width:])
+		}
+	})
+	return result
+}
+
+func (d *Device) Cholesky(grams backend.Buffer, n int) (factors, inverses backend.Buffer) {
+	gram := view[float64](d, grams)
+	factors, factor := fresh[float64](d, grams.Len)
+	inverses, inverse := fresh[float64](d, grams.Len)
+	d.team.rows(grams.Len/(n*n), func(i int) {
+		g, r, x := gram[i*n*n:][:n*n], factor[i*n*n:][:n*n], inverse[i*n*n:][:n*n]
+		clear(r)
+		clear(x)
+		for p := range n {
+			for c := p; c < n; c++ {
+				r[p*n+c] = g[p*n+c]
+				for k := range p {
+					r[p*n+c] -= r[k*n+p] * r[k*n+c]
+				}
+			}
+			reciprocal := 0.0
+			if r[p*n+p] > backend.NegligiblePivot*g[p*n+p] {
+				reciprocal = 1 / math.Sqrt(r[p*n+p])
+			}
+			for c := p; c < n; c++ {
+				r[p*n+c] *= reciprocal
+			}
+			x[p*n+p] = reciprocal
+			for row := range p {
+				for k := row; k < p; k++ {
+					x[row*n+p] -= x[row*n+k] * r[k*n+p] * reciprocal
+				}
+			}
+		}
+	})
+	return factors, inverses
+}

@@ -1,0 +1,143 @@
+package dist
+
+import "github.com/amgsrv/amgsrv/internal/backend"
+
+// Matrix is a rank's rows of a distributed matrix. Layouts and ghosts count blocks.
+type Matrix struct {
+	backend.Matrix
+	Rank                 Rank
+	RowLayout, ColLayout Layout
+	Ghosts               []int64 // the global numbers of the columns past the owned ones, ascending
+	plan                 **halo  // made on first need, and shared by matrices with these ghosts
+}
+
+// NewMatrix wraps a rank's rows.
+func NewMatrix(r Rank, local backend.Matrix, rows, cols Layout, ghosts []int64) Matrix {
+	return Matrix{Matrix: local, Rank: r, RowLayout: rows, ColLayout: cols, Ghosts: ghosts, plan: new(*halo)}
+}
+
+// With returns other rows over the same rows and columns.
+func (a Matrix) With(local backend.Matrix) Matrix {
+	a.Matrix = local
+	return a
+}
+
+// WithValues returns a matrix that shares a's pattern.
+func (a Matrix) WithValues(val backend.Buffer, br, bc int) Matrix {
+	a.Val, a.BR, a.BC = val, br, bc
+	return a
+}
+
+// Free releases the matrix.
+func (a Matrix) Free() { a.Matrix.Free(a.Rank.Dev) }
+
+// Owned returns the number of columns that are not ghosts.
+func (a Matrix) Owned() int { return a.Cols - len(a.Ghosts) }
+
+// FirstRow returns the global number of row 0.
+func (a Matrix) FirstRow() int64 { return a.RowLayout[a.Rank.Comm.Rank()] }
+
+// Size returns the scalar rows and stored values of the whole matrix.
+func (a Matrix) Size() (rows, entries int64) {
+	return a.RowLayout.Total() * int64(a.BR), SumHost(a.Rank, int64(a.Val.Len))[0]
+}
+
+func (a Matrix) halo() *halo {
+	if *a.plan == nil {
+		*a.plan = newHalo(a.Rank, a.ColLayout, a.Ghosts)
+	}
+	return *a.plan
+}
+
+// Exchanger returns the means to fill the ghosts of vectors with width values per column.
+func (a Matrix) Exchanger(width int) *Exchanger { return a.halo().exchanger(width) }
+
+// Blocks regroups a scalar matrix from Upload into size × size blocks.
+func (a Matrix) Blocks(size int) Matrix {
+	var ghosts []int64
+	low := 0
+	for k := 0; k < len(a.Ghosts); k += size {
+		ghosts = append(ghosts, a.Ghosts[k]/int64(size))
+		if a.Ghosts[k] < a.FirstRow() {
+			low += size
+		}
+	}
+	nodes := make(Layout, len(a.RowLayout))
+	for k, start := range a.RowLayout {
+		nodes[k] = start / int64(size)
+	}
+	return NewMatrix(a.Rank, a.Rank.Dev.Blocks(a.Matrix, size, low), nodes, nodes, ghosts)
+}
+
+// Survey measures a whole scalar matrix. It also returns the scales of Equilibrate, with ghosts.
+func (a Matrix) Survey() (backend.Survey, backend.Buffer) {
+	dev := a.Rank.Dev
+	scales := dev.Alloc(backend.Float64, a.Cols)
+	dev.Equilibrate(scales, a.Matrix)
+	exchanger := a.Exchanger(1)
+	exchanger.Fill(scales)
+	exchanger.Free()
+
+	ids := make([]int32, len(a.Ghosts))
+	for k, g := range a.Ghosts {
+		ids[k] = int32(g)
+	}
+	ghostIDs := backend.Put(dev, ids)
+	own := dev.Survey(a.Matrix, scales, a.FirstRow(), ghostIDs)
+	dev.Free(ghostIDs)
+	var total backend.Survey
+	for _, part := range AllGather(a.Rank, own[:]) {
+		total.Merge(backend.Survey(part))
+	}
+	return total, scales
+}
+
+// renumber moves the owned columns by shift, and sends ghost k to column to[k].
+func (a Matrix) renumber(col backend.Buffer, shift int, to []int32) {
+	from := make([]int32, len(to))
+	for k := range from {
+		from[k] = int32(a.Owned() + k)
+	}
+	renumber(a.Rank.Dev, col, 0, a.Owned(), shift, from, to)
+}
+
+func renumber(dev backend.Device, col backend.Buffer, lo, hi, shift int, from, to []int32) {
+	if shift == 0 && len(from) == 0 {
+		return
+	}
+	keys, values := backend.Put(dev, from), backend.Put(dev, to)
+	dev.Renumber(col, lo, hi, shift, keys, values)
+	dev.Free(keys, values)
+}
+
+// pruned drops the ghosts that no entry uses. It changes a's columns in place.
+func (a Matrix) pruned() Matrix {
+	_, used := a.Rank.Dev.Boundary(a.Matrix, a.Owned())
+	var ghosts []int64
+	to := make([]int32, len(used))
+	for k, g := range a.Ghosts {
+		if used[k] {
+			to[k] = int32(a.Owned() + len(ghosts))
+			ghosts = append(ghosts, g)
+		}
+	}
+	local := a.Matrix
+	if len(ghosts) < len(a.Ghosts) {
+		a.renumber(a.Col, 0, to)
+		local.Cols = a.Owned() + len(ghosts)
+	}
+	return NewMatrix(a.Rank, local, a.RowLayout, a.ColLayout, ghosts)
+}
+
+// WithAllColumns numbers a's columns globally, in place, for vectors that every rank holds whole.
+func (a Matrix) WithAllColumns() Matrix {
+	to := make([]int32, len(a.Ghosts))
+	for k, g := range a.Ghosts {
+		to[k] = int32(g)
+	}
+	first, _ := a.Rank.Range(a.ColLayout)
+	a.renumber(a.Col, int(first), to)
+	local := a.Matrix
+	local.Cols = int(a.ColLayout.Total())
+	return NewMatrix(a.Rank.Alone(), local, Layout{0, int64(a.Rows)}, Layout{0, a.ColLayout.Total()}, nil)
+}

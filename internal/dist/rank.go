@@ -1,0 +1,127 @@
+package dist
+
+import (
+	"slices"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
+
+// Rank is one partition: a device that computes and a communicator that moves data.
+type Rank struct {
+	Dev  backend.Device
+	Comm Comm
+	// Traffic counts the vectors' bytes and messages that this rank has sent.
+	Traffic *Traffic
+}
+
+// Traffic is an amount of communication.
+type Traffic struct{ Bytes, Messages int64 }
+
+// NewRank pairs a device with a communicator.
+func NewRank(dev backend.Device, comm Comm) Rank { return Rank{dev, comm, &Traffic{}} }
+
+// Alone returns the rank cut off from the others, for work that each repeats.
+func (r Rank) Alone() Rank { return Rank{r.Dev, Self{}, r.Traffic} }
+
+// Distributed reports whether there are other ranks.
+func (r Rank) Distributed() bool { return r.Comm.Size() > 1 }
+
+// Layout gives each rank a range of global numbers: rank k owns [l[k], l[k+1]).
+type Layout []int64
+
+// Total returns the count over all ranks.
+func (l Layout) Total() int64 { return l[len(l)-1] }
+
+// Layout returns the layout in which this rank owns count numbers.
+func (r Rank) Layout(count int) Layout {
+	l := Layout{0}
+	for _, n := range AllGather(r, []int64{int64(count)}) {
+		l = append(l, l.Total()+n[0])
+	}
+	return l
+}
+
+// Range returns this rank's part of a layout.
+func (r Rank) Range(l Layout) (lo, hi int64) { return l[r.Comm.Rank()], l[r.Comm.Rank()+1] }
+
+// AllGather returns every rank's values.
+func AllGather[T backend.Element | int64](r Rank, values []T) [][]T {
+	var all [][]T
+	for _, message := range r.Comm.AllGather(backend.AsBytes(values)) {
+		all = append(all, backend.FromBytes[T](message))
+	}
+	return all
+}
+
+// SumHost returns the sums of values over the ranks. They are added in the order of the ranks,
+// so all get the same bits.
+func SumHost[T float64 | int64](r Rank, values ...T) []T {
+	sums := make([]T, len(values))
+	for _, part := range AllGather(r, values) {
+		for k, v := range part {
+			sums[k] += v
+		}
+	}
+	return sums
+}
+
+// Any reports whether the condition holds on some rank.
+func (r Rank) Any(condition bool) bool {
+	if !r.Distributed() {
+		return condition
+	}
+	if condition {
+		return SumHost[int64](r, 1)[0] > 0
+	}
+	return SumHost[int64](r, 0)[0] > 0
+}
+
+// Sum completes inner products by adding the other ranks' shares. It can be recorded.
+func (r Rank) Sum(dots backend.Dots) {
+	if dots.Out.Len == 0 || !r.Distributed() {
+		return
+	}
+	r.Dev.Cut(func() {
+		r.Dev.Upload(dots.Out, backend.AsBytes(SumHost(r, backend.Get[float64](r.Dev, dots.Out)...)))
+	})
+}
+
+// Combine is the device's, with its inner products taken over all ranks.
+func (r Rank) Combine(c backend.Combination, dots backend.Dots) {
+	c.Dots = dots
+	r.Dev.Combine(c)
+	r.Sum(dots)
+}
+
+// Dot takes inner products of x over all ranks.
+func (r Rank) Dot(x backend.Buffer, dots backend.Dots) { r.Combine(backend.Inner(x, dots), dots) }
+
+// ScaleRows is the device's, with its inner products taken over all ranks.
+func (r Rank) ScaleRows(y backend.Buffer, alpha float64, d backend.Buffer, size int, x backend.Buffer, dots backend.Dots) {
+	r.Dev.ScaleRows(y, alpha, d, size, x, dots)
+	r.Sum(dots)
+}
+
+// Whole returns all ranks' parts of a float64 vector, joined, on the host.
+func (r Rank) Whole(part backend.Buffer) []float64 {
+	return slices.Concat(AllGather(r, backend.Get[float64](r.Dev, part))...)
+}
+
+// Share completes a vector of which each rank has computed its own range. It can be recorded.
+func (r Rank) Share(v backend.Buffer, l Layout, width int) {
+	part := func(k int) backend.Buffer { return v.Slice(int(l[k])*width, int(l[k+1])*width) }
+	var out, in []transfer
+	own := part(r.Comm.Rank())
+	for peer := range r.Comm.Size() {
+		if peer == r.Comm.Rank() {
+			continue
+		}
+		if own.Len > 0 {
+			out = append(out, transfer{peer, own})
+		}
+		if part(peer).Len > 0 {
+			in = append(in, transfer{peer, part(peer)})
+		}
+	}
+	r.swap(out, in, func() {})
+}

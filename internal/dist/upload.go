@@ -1,0 +1,87 @@
+package dist
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+// Piece is a rank's rows of a square matrix in host memory: the rows [Lo, Hi) of Matrix,
+// each sorted by column.
+type Piece struct {
+	Matrix *sparse.CSR
+	Lo, Hi int
+	// Diagonal is the column of row Lo's diagonal entry. The Hi − Lo columns from there are owned.
+	Diagonal int
+	// Outside holds the global numbers of the other columns, in their order. If it is nil,
+	// the columns are global numbers themselves.
+	Outside []int64
+}
+
+// Upload puts a piece on the rank's device. Ghosts come in whole nodes of blockSize columns.
+func Upload(r Rank, p Piece, blockSize int) Matrix {
+	dev, a, rows := r.Dev, p.Matrix, p.Hi-p.Lo
+	layout := r.Layout(rows)
+	first, end := a.RowPtr[p.Lo], a.RowPtr[p.Hi]
+	backend.CheckCount(end - first)
+
+	var outside []int64
+	ptr := make([]int32, rows+1)
+	var scanning sync.WaitGroup
+	scanning.Go(func() {
+		for i := range ptr {
+			ptr[i] = int32(a.RowPtr[p.Lo+i] - first)
+		}
+		if r.Distributed() {
+			outside = p.outsideColumns()
+		}
+	})
+	local := backend.Matrix{Rows: rows, BR: 1, BC: 1}
+	local.Val, local.Col = backend.Put(dev, a.Val[first:end]), backend.Put(dev, a.Col[first:end])
+	scanning.Wait()
+	local.Ptr = backend.Put(dev, ptr)
+
+	from, ids := make([]int32, len(outside)), make([]int64, len(outside))
+	var nodes []int64
+	for k, c := range outside {
+		from[k], ids[k] = int32(c), p.global(c)
+		if node := ids[k] - ids[k]%int64(blockSize); len(nodes) == 0 || nodes[len(nodes)-1] < node {
+			for e := range int64(blockSize) {
+				nodes = append(nodes, node+e)
+			}
+		}
+	}
+	lo, hi := r.Range(layout)
+	cols := newNumbering(lo, hi, nodes)
+	local.Cols = cols.columns()
+	renumber(dev, local.Col, p.Diagonal, p.Diagonal+rows, -p.Diagonal, from, cols.local(ids))
+	return NewMatrix(r, local, layout, layout, cols.ghosts)
+}
+
+// outsideColumns returns the columns that occur and are not owned, ascending.
+func (p Piece) outsideColumns() []int64 {
+	lo, hi := int32(p.Diagonal), int32(p.Diagonal+p.Hi-p.Lo)
+	var found []int64
+	for i := p.Lo; i < p.Hi; i++ {
+		cols, _ := p.Matrix.Row(i)
+		for k := 0; k < len(cols) && cols[k] < lo; k++ {
+			found = append(found, int64(cols[k]))
+		}
+		for k := len(cols) - 1; k >= 0 && cols[k] >= hi; k-- {
+			found = append(found, int64(cols[k]))
+		}
+	}
+	return slices.Clip(newNumbering(int64(lo), int64(hi), found).ghosts)
+}
+
+func (p Piece) global(col int64) int64 {
+	switch {
+	case p.Outside == nil:
+		return col
+	case col < int64(p.Diagonal):
+		return p.Outside[col]
+	}
+	return p.Outside[col-int64(p.Hi-p.Lo)]
+}

@@ -1,0 +1,59 @@
+package krylov
+
+import (
+	"math"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
+
+// cg is flexible conjugate gradients, FCG(1) (Notay 2000), for a definite matrix of either sign.
+type cg struct {
+	*workspace
+	p, q      backend.Buffer
+	iteration backend.Program
+	sign      float64 // of the first p·A p
+}
+
+// The slots of the scalars.
+const (
+	cgRZ = iota
+	cgZQ
+	cgPQ
+	cgRR
+)
+
+func newCG(w *workspace) *cg {
+	m := &cg{workspace: w, p: w.Dev.Alloc(backend.Float64, w.A.Columns()), q: w.vector()}
+	x, r, p, q := w.x, w.r, m.p.Slice(0, w.n), m.q
+	rz, zq, pq, rr := w.slot(cgRZ), w.slot(cgZQ), w.slot(cgPQ), w.slot(cgRR)
+	m.iteration = w.Dev.Record(func() {
+		z := w.precondition(backend.Dot(w.slots(cgRZ, 2), w.M.Input(), q))
+		w.set(p, one(z), minus(p).Ratio(zq, pq))
+		w.A.Times(q, m.p, backend.Dot(pq, p))
+		w.set(x, one(x), one(p).Ratio(rz, pq))
+		w.feed(r, backend.Dot(rr, r), one(r), minus(q).Ratio(rz, pq))
+	})
+	return m
+}
+
+func (m *cg) start(float64) {
+	m.Dev.Zero(m.p)
+	m.Dev.Zero(m.q)
+	m.Dev.Zero(m.scalars)
+	m.set(m.M.Input(), one(m.r))
+	m.sign = 0
+}
+
+func (m *cg) step() (float64, signal) {
+	m.iteration.Replay()
+	s := m.read()
+	if m.sign == 0 {
+		m.sign = math.Copysign(1, s[cgPQ])
+	}
+	if m.sign*s[cgPQ] > 0 && m.sign*s[cgRZ] > 0 {
+		return math.Sqrt(s[cgRR]), proceed
+	}
+	return math.Sqrt(s[cgRR]), broken
+}
+
+func (m *cg) finish() {}

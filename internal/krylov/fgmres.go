@@ -1,0 +1,87 @@
+package krylov
+
+import (
+	"math"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
+
+// fgmres is restarted flexible GMRES (Saad 1993), with modified Gram-Schmidt.
+// Its basis is allocated as it grows.
+type fgmres struct {
+	*workspace
+	limit    int
+	v, z     []backend.Buffer // v[0] is r
+	column   backend.Buffer   // of the Hessenberg matrix
+	cycle    backend.Program
+	result   backend.Buffer // of the cycle
+	triangle [][]float64    // the columns so far, after the rotations
+	cos, sin []float64
+	g        []float64 // the rotated right-hand side
+}
+
+func newFGMRES(w *workspace, limit int) *fgmres {
+	m := &fgmres{workspace: w, limit: limit, v: []backend.Buffer{w.r}, column: w.Dev.Alloc(backend.Float64, limit+1)}
+	m.cycle = w.Dev.Record(func() { m.result = w.precondition(noDots) })
+	return m
+}
+
+func (m *fgmres) start(norm float64) {
+	m.triangle, m.cos, m.sin, m.g = m.triangle[:0], m.cos[:0], m.sin[:0], append(m.g[:0], norm)
+	m.feed(m.r, noDots, backend.Times(1/norm, m.r))
+}
+
+func (m *fgmres) step() (float64, signal) {
+	j := len(m.triangle)
+	if j == len(m.z) {
+		m.v, m.z = append(m.v, m.vector()), append(m.z, m.Dev.Alloc(m.result.Kind, m.n))
+	}
+	m.cycle.Replay()
+	m.Dev.Copy(m.z[j], m.result.Slice(0, m.n))
+
+	// Each projection also takes the next inner product; the last is w·w, as w is v[j+1].
+	w := m.v[j+1]
+	h := func(i int) backend.Buffer { return m.column.Slice(i, i+1) }
+	m.A.Times(w, m.result, backend.Dot(h(0), m.v[0]))
+	for i := range j + 1 {
+		m.Combine(backend.Sum(w, one(w), minus(m.v[i]).Ratio(h(i), backend.Buffer{})), backend.Dot(h(i+1), m.v[i+1]))
+	}
+	column := backend.Get[float64](m.Dev, m.column.Slice(0, j+2))
+	below := math.Sqrt(column[j+1])
+
+	for i := range j {
+		column[i], column[i+1] = m.cos[i]*column[i]+m.sin[i]*column[i+1], m.cos[i]*column[i+1]-m.sin[i]*column[i]
+	}
+	radius := math.Hypot(column[j], below)
+	if radius == 0 || math.IsNaN(radius) || math.IsInf(radius, 0) {
+		return math.Abs(m.g[j]), broken
+	}
+	cos, sin := column[j]/radius, below/radius
+	column[j] = radius
+	m.triangle, m.cos, m.sin = append(m.triangle, column), append(m.cos, cos), append(m.sin, sin)
+	m.g = append(m.g[:j], cos*m.g[j], -sin*m.g[j])
+
+	if j+1 == m.limit || below <= 1e-14*radius {
+		return math.Abs(m.g[j+1]), restart
+	}
+	m.feed(w, noDots, backend.Times(1/below, w))
+	return math.Abs(m.g[j+1]), proceed
+}
+
+// finish solves the triangle for y, and adds Z y to x.
+func (m *fgmres) finish() {
+	y := m.g[:len(m.triangle)]
+	for j := len(y) - 1; j >= 0; j-- {
+		y[j] /= m.triangle[j][j]
+		for i := range j {
+			y[i] -= m.triangle[j][i] * y[j]
+		}
+	}
+	for j := 0; j < len(y); j += 2 {
+		c := backend.Sum(m.x, one(m.x), backend.Times(y[j], m.z[j]))
+		if j+1 < len(y) {
+			c.Terms[2] = backend.Times(y[j+1], m.z[j+1])
+		}
+		m.Dev.Combine(c)
+	}
+}

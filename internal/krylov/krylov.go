@@ -1,0 +1,103 @@
+// Package krylov holds the outer iterations, each as one rank's program, and the loop that
+// watches them. They run in float64 and allow a preconditioner that varies slightly.
+package krylov
+
+import (
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/dist"
+)
+
+// Preconditioner approximates the inverse of the matrix.
+type Preconditioner interface {
+	// Input returns the vector that Apply reads and leaves unchanged. The kernel that computes
+	// a residual writes it there too, which saves a pass for converting its precision.
+	Input() backend.Buffer
+	// Apply returns the result, with room for the matrix's ghosts, and takes the given inner
+	// products of it. The result is always the same buffer. Apply can be recorded.
+	Apply(dots backend.Dots) backend.Buffer
+}
+
+// System is A x = b with a preconditioner. X has room for ghosts.
+type System struct {
+	A    *dist.Operator
+	M    Preconditioner
+	X, B backend.Buffer
+}
+
+// Kind names a method.
+type Kind string
+
+// The methods.
+const (
+	CG         Kind = "cg"
+	FGMRES     Kind = "fgmres"
+	BiCGStab   Kind = "bicgstab"
+	MINRES     Kind = "minres"
+	Richardson Kind = "none"
+)
+
+// method is one iteration, as the loop sees it.
+type method interface {
+	// start begins afresh from the true residual in r, of the given norm.
+	start(norm float64)
+	// step returns an estimate of the next residual's norm.
+	step() (float64, signal)
+	// finish brings x up to date. Only start may follow.
+	finish()
+}
+
+// signal is what a method has to say about a step.
+type signal int
+
+const (
+	proceed signal = iota
+	restart        // the method wants to start afresh
+	broken         // its assumptions do not hold
+)
+
+// workspace is what all methods share.
+type workspace struct {
+	System
+	dist.Rank
+	n       int
+	x, r    backend.Buffer // x is the owned part of X
+	scalars backend.Buffer
+	host    [8]float64
+}
+
+func (w *workspace) vector() backend.Buffer { return w.Dev.Alloc(backend.Float64, w.n) }
+
+// slots returns count of the device's scalars, from the k-th on.
+func (w *workspace) slots(k, count int) backend.Buffer { return w.scalars.Slice(k, k+count) }
+
+func (w *workspace) slot(k int) backend.Buffer { return w.slots(k, 1) }
+
+// read waits for the scalars.
+func (w *workspace) read() *[8]float64 {
+	w.Dev.Download(backend.AsBytes(w.host[:]), w.scalars)
+	return &w.host
+}
+
+// set computes y = Σ terms.
+func (w *workspace) set(y backend.Buffer, terms ...backend.Term) {
+	w.Dev.Combine(backend.Sum(y, terms...))
+}
+
+// feed computes y = Σ terms, and makes it the preconditioner's input.
+func (w *workspace) feed(y backend.Buffer, dots backend.Dots, terms ...backend.Term) {
+	c := backend.Sum(y, terms...)
+	c.Copy = w.M.Input()
+	w.Combine(c, dots)
+}
+
+// precondition applies M, and labels what follows as the outer iteration's.
+func (w *workspace) precondition(dots backend.Dots) backend.Buffer {
+	z := w.M.Apply(dots)
+	w.Dev.Label("krylov")
+	return z
+}
+
+func one(x backend.Buffer) backend.Term   { return backend.Times(1, x) }
+func minus(x backend.Buffer) backend.Term { return backend.Times(-1, x) }
+
+var noDots backend.Dots
