@@ -1,0 +1,66 @@
+// What tests call to inject faults and to read counters. Settings and counters go by name.
+#include "state.h"
+
+using namespace emu;
+
+API Result emuSet(const char* key, int64_t device, int64_t a, int64_t b) {
+  LOCK();
+  const std::string name = key;
+  if (device < 0 || device >= max_devices) return invalid_device;
+  if (name == "devices" && a <= max_devices) device_count = a;
+  else if (name == "total") devices[device].total = a;
+  else if (name == "crash") devices[device].crash = {a, b};
+  else if (name == "device fault") device_fault = {a, b};
+  else if (name == "pinned fault") pinned_fault = {a, b};
+  else if (name == "graph fault") graph_fault = {a, b};
+  else if (name == "largest pinned") largest_pinned = a;
+  else if (name == "peers") peers = Peers(a);
+  else return invalid_value;
+  return 0;
+}
+
+API Result emuGet(const char* key, int64_t device, int64_t* value) {
+  LOCK();
+  if (device < 0 || device >= max_devices) return invalid_device;
+  const std::pair<const char*, int64_t> values[] = {
+      {"used", devices[device].used},
+      {"peak", devices[device].peak},
+      {"launches", devices[device].launches},
+      {"pinned", counters.pinned},
+      {"pinned peak", counters.pinned_peak},
+      {"device allocations", counters.device_allocations},
+      {"pinned allocations", counters.pinned_allocations},
+      {"graphs built", counters.graphs_built},
+      {"graph launches", counters.graph_launches},
+      {"peer bytes", counters.peer_bytes},
+      {"pageable bytes", counters.pageable_bytes},
+      {"contexts", int64_t(contexts.size())},
+      {"objects", int64_t(objects.size())},
+  };
+  for (auto [name, v] : values) {
+    if (!strcmp(name, key)) return *value = v, 0;
+  }
+  return invalid_value;
+}
+
+// Returns the number of mistakes made by callers since the last call, and the first one's text.
+API int64_t emuTakeMisuses(char* text, size_t size) {
+  std::lock_guard<std::mutex> guard(mutex);
+  snprintf(text, size, "%s", first_misuse.c_str());
+  int64_t count = counters.misuses;
+  counters.misuses = 0;
+  return count;
+}
+
+// Frees all device memory; every later call fails. Pinned memory stays, since Go may refer to it.
+API Result emuShutDown() {
+  LOCK();
+  shut_down = true;
+  objects.clear();
+  for (auto& [address, a] : allocations) {
+    if (a.device < 0) a.context = 0;
+  }
+  for (auto& [handle, ctx] : contexts) free_memory_of(handle);
+  stop_executor();
+  return 0;
+}

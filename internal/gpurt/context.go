@@ -1,0 +1,115 @@
+package gpurt
+
+import (
+	"bytes"
+	"fmt"
+	"sync"
+
+	"github.com/amgsrv/amgsrv/internal/cuda"
+)
+
+// context is a CUDA context. Queues, relays and pinned allocations hold references to it.
+type context struct {
+	d          *cuda.Driver
+	gpu        *device
+	handle     cuda.Context
+	own        bool // not the primary one
+	references int
+	peers      map[*context]PeerAccess // how copies from other contexts arrive
+
+	mu      sync.Mutex
+	modules []*module
+}
+
+// module is PTX loaded into one context.
+type module struct {
+	ptx       []byte
+	handle    cuda.Module
+	functions map[string]cuda.Function
+}
+
+// newContext returns a reference to a new context, or to the primary one.
+func (g *device) newContext(own bool) (*context, error) {
+	s := g.sys
+	create := s.d.RetainPrimary
+	if own {
+		create = s.d.CreateContext
+	}
+	handle, err := create(g.handle)
+	if err != nil {
+		return nil, g.explain(err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := s.contexts[handle]; c != nil { // the primary one, still in use: one of the driver's references will do
+		c.references++
+		_ = s.d.ReleasePrimary(g.handle)
+		return c, nil
+	}
+	c := &context{d: s.d, gpu: g, handle: handle, own: own, references: 1, peers: map[*context]PeerAccess{}}
+	s.contexts[handle] = c
+	return c, nil
+}
+
+func (c *context) retain() {
+	c.gpu.sys.mu.Lock()
+	defer c.gpu.sys.mu.Unlock()
+	c.references++
+}
+
+func (c *context) release() {
+	s := c.gpu.sys
+	s.mu.Lock()
+	c.references--
+	last := c.references == 0
+	if last {
+		delete(s.contexts, c.handle)
+	}
+	s.mu.Unlock()
+	if !last {
+		return
+	}
+	if c.own {
+		_ = c.d.DestroyContext(c.handle)
+		return
+	}
+	for _, m := range c.modules { // a host program may keep the primary context alive
+		_ = c.within(func() error { return c.d.UnloadModule(m.handle) })
+	}
+	_ = c.d.ReleasePrimary(c.gpu.handle)
+}
+
+func (c *context) within(f func() error) error { return c.d.Within(c.handle, f) }
+
+// module loads PTX once. The context must be current.
+func (c *context) module(ptx []byte) (*module, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, m := range c.modules {
+		if bytes.Equal(m.ptx, ptx) {
+			return m, nil
+		}
+	}
+	handle, err := c.d.LoadModule(ptx)
+	if err != nil {
+		return nil, fmt.Errorf("loading the kernels: %w", err)
+	}
+	m := &module{ptx: ptx, handle: handle, functions: map[string]cuda.Function{}}
+	c.modules = append(c.modules, m)
+	return m, nil
+}
+
+// function looks a kernel up once. The context must be current.
+func (c *context) function(m *module, name string) (cuda.Function, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f, ok := m.functions[name]; ok {
+		return f, nil
+	}
+	f, err := c.d.Function(m.handle, name)
+	if err != nil {
+		return 0, fmt.Errorf("kernel %s: %w", name, err)
+	}
+	m.functions[name] = f
+	return f, nil
+}

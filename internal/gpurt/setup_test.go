@@ -1,0 +1,119 @@
+package gpurt
+
+import (
+	_ "embed"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/emu"
+)
+
+//go:embed testdata/kernels.ptx
+var ptx []byte
+
+// emulate gives the test emulated GPUs, and checks at its end that everything was given back.
+func emulate(t testing.TB, devices int) *emu.Driver {
+	t.Helper()
+	d := emu.LoadSource(t, "testdata/kernels.cu", devices)
+	t.Cleanup(func() {
+		SetPinnedMax(-1)
+		s := started()
+		if s == nil {
+			return
+		}
+		// A context takes its memory along, which would hide a leak.
+		for _, g := range s.gpus {
+			g.reclaim()
+		}
+		s.pool.Trim()
+		c := d.Counters()
+		for i, g := range s.gpus {
+			if g.lost() == nil && c.DeviceBytes[i] != 0 {
+				t.Errorf("gpu%d still holds %d bytes", i, c.DeviceBytes[i])
+			}
+		}
+		Trim()
+		if c := d.Counters(); c.PinnedBytes != 0 || c.Contexts != 0 || PinnedStats().HeldBytes != 0 {
+			t.Errorf("left over: %+v, pool %+v", c, PinnedStats())
+		}
+	})
+	return d
+}
+
+func needGPU(t testing.TB) {
+	t.Helper()
+	if n, err := Count(); n == 0 {
+		t.Skipf("needs a real GPU: %v", err)
+	}
+	t.Cleanup(func() {
+		SetPinnedMax(-1)
+		Trim()
+	})
+}
+
+// onBoth runs f on an emulated GPU, and on a real one if there is one. The latter needs no file:
+// run the test binary with -test.run /real.
+func onBoth(t *testing.T, f func(t *testing.T)) {
+	t.Run("emulated", func(t *testing.T) {
+		emulate(t, 1)
+		f(t)
+	})
+	t.Run("real", func(t *testing.T) {
+		needGPU(t)
+		f(t)
+	})
+}
+
+func open(t testing.TB, ordinal int, c Config) *Queue {
+	t.Helper()
+	c.PTX = ptx
+	q, err := Open(ordinal, c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { q.Close() })
+	return q
+}
+
+func do(t testing.TB, q *Queue, f func()) {
+	t.Helper()
+	if err := q.Run(f); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got error %v, want one with %q", err, text)
+	}
+}
+
+// axpy queues y += alpha x, or y += alpha if x is absent.
+func axpy(q *Queue, y backend.Buffer, alpha float64, x backend.Buffer) {
+	q.Launch("axpy", (y.Len+255)/256, 256, 0, y.Len, alpha, []any{x, y})
+}
+
+func add(q *Queue, y backend.Buffer, alpha float64) { axpy(q, y, alpha, backend.Buffer{}) }
+
+// ramp returns start, start + 1, ...
+func ramp(n int, start float64) []float64 {
+	s := make([]float64, n)
+	for i := range s {
+		s[i] = start + float64(i)
+	}
+	return s
+}
+
+func wantRamp(t testing.TB, q *Queue, b backend.Buffer, start float64) {
+	t.Helper()
+	if got, want := backend.Get[float64](q, b), ramp(b.Len, start); !slices.Equal(got, want) {
+		i := 0
+		for got[i] == want[i] {
+			i++
+		}
+		t.Errorf("%s: element %d of %d is %v, want %v", q.Name(), i, b.Len, got[i], want[i])
+	}
+}
