@@ -1,0 +1,54 @@
+package bench
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/amgsrv/amgsrv/solver"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+func TestCheckCatchesAFalseSuccess(t *testing.T) {
+	a := &sparse.CSR{Rows: 2, Cols: 2, RowPtr: []int64{0, 2, 3}, Col: []int32{0, 1, 1}, Val: []float64{2, 1, 4}}
+	b, claim := sparse.Vector([]float64{3, 4}), &solver.Report{Status: solver.Converged}
+	for first, want := range map[float64]float64{1: 0, 2: 0.4, math.Inf(1): math.MaxFloat64} {
+		if got, err := check(a, sparse.Vector([]float64{first, 1}), b, claim); got != want || (err == nil) != (want == 0) {
+			t.Errorf("x₁ = %g: residual %g and %v, want %g", first, got, err, want)
+		}
+	}
+}
+
+func TestPeersAreThoseOfTheCard(t *testing.T) {
+	const h100 = "NVIDIA H100 80GB HBM3"
+	// On this system hypre has the better total and AMGX the better solve.
+	r := Result{System: "jump3d", N: 192, Setup: 0.1701/2 - 0.0764/4, Solve: 0.0764 / 4}
+	r.Peers = recordedPeers(h100, r)
+	m := geometricMean(h100, []Result{r, {}, {Peers: &Peers{TotalRatio: 8, SolveRatio: 1}}})
+	if m.Systems != 2 || math.Abs(m.TotalRatio-4) > 1e-12 || math.Abs(m.SolveRatio-2) > 1e-12 {
+		t.Errorf("got %+v", m)
+	}
+	for _, other := range []string{"NVIDIA H100 PCIe", "NVIDIA GH200", "NVIDIA H200 NVL", h100 + " + " + h100, hardware([]string{"cpu"})} {
+		if p := recordedPeers(other, r); p != nil {
+			t.Errorf("%s has the peers %+v", other, p)
+		}
+	}
+	for spec := range strings.FieldsSeq(suites["gpu"]) {
+		r.System, r.N = splitName("gallery:" + spec)
+		if recordedPeers(h100, r) == nil || recordedPeers("NVIDIA H200", r) == nil {
+			t.Errorf("%s has no record", spec)
+		}
+	}
+}
+
+func TestSuiteLoadsEachSystemOnce(t *testing.T) {
+	loads := map[string]int{}
+	report, err := Run(t.Context(), Config{Suite: "cpu", Load: func(name string, o *solver.Options) (solver.Problem, *sparse.Dense, error) {
+		loads[name+" on "+o.Devices]++
+		s, err := sparse.Gallery("poisson7", 8)
+		return solver.Problem{Matrix: s.Matrix}, s.RHS, err
+	}})
+	if err != nil || len(report.Results) != 7 || len(loads) != 7 || loads["gallery:aniso2d:1024 on cpu"] != 1 {
+		t.Errorf("%d results from %v: %v", len(report.Results), loads, err)
+	}
+}

@@ -1,0 +1,136 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/amgsrv/amgsrv/internal/devices"
+	"github.com/amgsrv/amgsrv/internal/profile"
+	"github.com/amgsrv/amgsrv/solver"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+// standardRtol is the default tolerance, and the one to which the peers were run.
+const standardRtol = 1e-8
+
+// measure returns the best run of a system, or the first that did not converge. It also reports
+// whether the task was the peers': one right-hand side, to their tolerance.
+func (c *Config) measure(ctx context.Context, name string) (best Result, comparable bool, err error) {
+	options := c.Options
+	problem, b, err := c.Load(name, &options)
+	if err != nil {
+		return best, false, err
+	}
+	for run := range c.Runs {
+		r, err := runOnce(ctx, problem, options, b)
+		if err != nil {
+			return best, false, fmt.Errorf("%s: %w", name, err)
+		}
+		if run == 0 || r.Status != solver.Converged || r.Setup+r.Solve < best.Setup+best.Solve {
+			best = r
+		}
+		if r.Status != solver.Converged {
+			break
+		}
+	}
+	best.System, best.N = splitName(name)
+	if c.Profile {
+		if err := addProfile(ctx, &best, problem, options, b); err != nil {
+			return best, false, fmt.Errorf("profiling %s: %w", name, err)
+		}
+	}
+	return best, b.Cols == 1 && best.RelativeResidual <= standardRtol*slack, nil
+}
+
+func runOnce(ctx context.Context, p solver.Problem, o solver.Options, b *sparse.Dense) (Result, error) {
+	runtime.GC() // the last run's garbage is not this one's cost
+	s, err := solver.New(ctx, p, o)
+	if err != nil {
+		return Result{}, err
+	}
+	defer s.Close()
+	x, report, err := s.Solve(ctx, solver.Request{B: b})
+	if err != nil && !errors.Is(err, solver.ErrNotConverged) {
+		return Result{}, err
+	}
+	r := Result{
+		Rows: report.Rows, NNZ: report.NNZ, Status: report.Status, Iterations: report.Iterations,
+		Upload: report.Seconds.Upload, Setup: report.Seconds.Setup, Solve: report.Seconds.Solve,
+		DevicePeakBytes: report.Memory.DevicePeakBytes, Warnings: report.Warnings,
+	}
+	for _, part := range report.Partitions {
+		r.Devices = append(r.Devices, part.Device)
+	}
+	if n := len(report.Attempts); n > 0 {
+		r.Method = report.Attempts[n-1].Method
+	}
+	r.RelativeResidual, err = check(p.Matrix, x, b, report)
+	return r, err
+}
+
+// slack allows for the solver's sums and ours being rounded differently.
+const slack = 1.01
+
+// check returns the worst column's ‖b − A x‖ / ‖b‖, and an error if the report claims a success that is none.
+func check(a *sparse.CSR, x, b *sparse.Dense, report *solver.Report) (worst float64, err error) {
+	rtol := *cmp.Or(report.Options.Rtol, new(standardRtol))
+	atol := *cmp.Or(report.Options.Atol, new(0.0))
+	for j := range b.Cols {
+		residual, norm := residualNorm(a, x.Column(j), b.Column(j)), floats.Norm(b.Column(j), 2)
+		relative := residual / cmp.Or(norm, 1)
+		if !(relative < math.MaxFloat64) {
+			relative = math.MaxFloat64
+		}
+		worst = max(worst, relative)
+		if report.Status == solver.Converged && !(residual <= slack*max(rtol*norm, atol)) {
+			err = fmt.Errorf("the solver reported convergence, but the host finds a relative residual of %.3e", relative)
+		}
+	}
+	return worst, err
+}
+
+func residualNorm(a *sparse.CSR, x, b []float64) float64 {
+	const pieces = 64
+	var norms [pieces]float64
+	var wg sync.WaitGroup
+	for p := range pieces {
+		wg.Go(func() {
+			lo, hi := p*a.Rows/pieces, (p+1)*a.Rows/pieces
+			r := slices.Clone(b[lo:hi])
+			for i := range r {
+				var sum float64
+				cols, vals := a.Row(lo + i)
+				for k, j := range cols {
+					sum += vals[k] * x[j]
+				}
+				r[i] -= sum
+			}
+			norms[p] = floats.Norm(r, 2)
+		})
+	}
+	wg.Wait()
+	return floats.Norm(norms[:], 2)
+}
+
+func addProfile(ctx context.Context, r *Result, p solver.Problem, o solver.Options, b *sparse.Dense) error {
+	profile.Start()
+	_, err := runOnce(ctx, p, o, b)
+	entries := profile.Stop()
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		r.Kernels = append(r.Kernels, Kernel{e.Kernel, e.Label, e.Calls, e.Seconds, e.Bytes})
+	}
+	slices.SortStableFunc(r.Kernels, func(a, b Kernel) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	r.CopyBandwidth, err = devices.CopyBandwidth(r.Devices[0])
+	return err
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"github.com/amgsrv/amgsrv/bench"
+	"github.com/amgsrv/amgsrv/internal/testenv"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+func TestInspect(t *testing.T) {
+	got := decoded[map[string]any](t, 0, "inspect", "-")
+	for key, want := range map[string]any{
+		"rows": 3.0, "cols": 3.0, "nnz": 7.0, "sum": 2.0, "sum_abs": 10.0, "symmetric": true, "zero_diagonals": 0.0, "has_rhs": false,
+	} {
+		if got[key] != want {
+			t.Errorf("%s is %v, want %v", key, got[key], want)
+		}
+	}
+	out, _ := amgsrv(t, 0, "inspect", "gallery:elasticity3d:8")
+	requireAll(t, out, "1,536 × 1,536", "block size 3", "has rhs    yes", "method")
+	out, _ = amgsrv(t, 0, "inspect", testenv.Shared(t, "formats/rb_farm.rb"))
+	requireAll(t, out, "7 × 17")
+}
+
+func TestConvertIsExact(t *testing.T) {
+	want, _ := sparse.Gallery("convdiff3d", 5)
+	dir := t.TempDir()
+	matrix, rhs := filepath.Join(dir, "first.mtx"), filepath.Join(dir, "first.npy")
+	amgsrv(t, 0, "convert", "gallery:convdiff3d:5", matrix, "--rhs-output", rhs)
+	for _, name := range []string{"A.npz", "A.petsc", "A.mtx"} {
+		next := filepath.Join(dir, name)
+		amgsrv(t, 0, "convert", matrix, next)
+		if matrix = next; !reflect.DeepEqual(readMatrix(t, matrix), want.Matrix) {
+			t.Errorf("%s differs", name)
+		}
+	}
+	for _, name := range []string{"b.mtx", "b.txt", "b.petsc", "b.npy"} {
+		next := filepath.Join(dir, name)
+		amgsrv(t, 0, "convert", rhs, next)
+		if rhs = next; !reflect.DeepEqual(readVectors(t, rhs), want.RHS) {
+			t.Errorf("%s differs", name)
+		}
+	}
+	_, stderr := amgsrv(t, 0, "convert", "gallery:convdiff3d:5", matrix)
+	requireAll(t, stderr, "--rhs-output")
+}
+
+func TestBench(t *testing.T) {
+	report := decoded[bench.Report](t, 0, "bench", "--suite", "cpu", "gallery:elasticity3d:8", "-", "--rtol", "1e-10")
+	if len(report.Results) != 2 || report.Results[0].System != "elasticity3d" || report.Results[0].N != 8 || report.Mean != nil {
+		t.Fatalf("got %+v", report)
+	}
+	for _, r := range report.Results {
+		if r.RelativeResidual > 1e-10 || r.Iterations == 0 || r.DevicePeakBytes == 0 {
+			t.Errorf("got %+v", r)
+		}
+	}
+	out, _ := amgsrv(t, 0, "bench", "gallery:poisson7:16", "--runs", "1", "--profile")
+	requireAll(t, out, "poisson7 16", "4,096", "by kernel", "of copy")
+	out, _ = amgsrv(t, exitNotConverged, "bench", "gallery:poisson7:24", "--max-iterations", "1")
+	requireAll(t, out, "max_iterations")
+	out, _ = amgsrv(t, exitFailure, "bench", "missing.mtx", "gallery:poisson7:8")
+	requireAll(t, out, "poisson7 8")
+}

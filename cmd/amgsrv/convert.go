@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+type convertCommand struct {
+	in        *reader
+	vectors   bool
+	rhsOutput string
+}
+
+func newConvertCommand() *cobra.Command {
+	c := new(convertCommand)
+	cmd := &cobra.Command{
+		Use:   "convert IN OUT",
+		Short: "Rewrite a matrix or vector in the format of OUT's extension",
+		Long: `Rewrite a matrix or vector in the format of OUT's extension, with every value exact:
+.mtx (Matrix Market), .npz (SciPy), .npy (NumPy), .petsc or .bin (PETSc binary), or .txt.
+
+IN is a file in any supported format, - for standard input, or gallery:NAME:N.`,
+		Example: "  amgsrv convert A.mtx.gz A.npz\n  amgsrv convert system.petsc A.mtx --rhs-output b.mtx",
+		Args:    arguments(2, 2),
+		RunE:    c.run,
+	}
+	cmd.Flags().BoolVar(&c.vectors, "vectors", false, "read IN as columns of numbers, even if it could be triplets")
+	cmd.Flags().StringVar(&c.rhsOutput, "rhs-output", "", "write the right-hand side that IN holds to `FILE`")
+	c.in = newReader(cmd)
+	return cmd
+}
+
+func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
+	out, err := newOutput(args[1])
+	if err != nil {
+		return err
+	}
+	var rhsOut output
+	if c.rhsOutput != "" {
+		if rhsOut, err = newVectorOutput(c.rhsOutput); err != nil {
+			return err
+		}
+	}
+	s, d, err := c.read(cmd, args[0], out.format)
+	switch {
+	case err != nil:
+		return err
+	case c.rhsOutput != "" && (s == nil || s.RHS == nil):
+		return fmt.Errorf("--rhs-output: %s holds no right-hand side", args[0])
+	case d != nil:
+		err = out.writeVectors(d)
+	default:
+		err = out.writeMatrix(s.Matrix)
+	}
+	if err != nil || s == nil {
+		return err
+	}
+	if s.X0 != nil {
+		c.in.note(args[0] + " also holds an initial guess, which was not written")
+	}
+	if c.rhsOutput != "" {
+		return rhsOut.writeVectors(s.RHS)
+	}
+	if s.RHS != nil {
+		c.in.note(args[0] + " also holds a right-hand side, which --rhs-output writes")
+	}
+	return nil
+}
+
+// read returns the input as a system where it is one, and as vectors where it should be written as such.
+func (c *convertCommand) read(cmd *cobra.Command, name string, to sparse.Format) (s *sparse.System, d *sparse.Dense, err error) {
+	if c.vectors {
+		err = c.in.vectors(&d, "vectors", name, nil)
+		return nil, d, err
+	}
+	var consumed bytes.Buffer // standard input may have to be read twice
+	stdin := cmd.InOrStdin()
+	cmd.SetIn(io.TeeReader(stdin, &consumed))
+	if s, err = c.in.system(name); err != nil {
+		cmd.SetIn(io.MultiReader(&consumed, stdin))
+		c.in.stdinUsed = false
+		// Three columns are more likely faulty triplets than vectors.
+		if c.in.vectors(&d, "vectors", name, nil) != nil || d.Cols == 3 {
+			return nil, nil, err
+		}
+		return nil, d, nil
+	}
+	if a := s.Matrix; a.Cols == 1 && a.Rows > 1 && to != sparse.NPZ {
+		d = sparse.NewDense(a.Rows, 1)
+		for i := range a.Rows {
+			if _, vals := a.Row(i); len(vals) > 0 {
+				d.Data[i] = vals[0]
+			}
+		}
+	}
+	return s, d, nil
+}

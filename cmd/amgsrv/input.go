@@ -1,0 +1,151 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/amgsrv/amgsrv/solver"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+const matrixHelp = `MATRIX is a file in any supported format, - for standard input, or gallery:NAME:N for a
+model problem on a grid N points wide.`
+
+// reader reads the matrices and vectors that a command line names.
+type reader struct {
+	cmd       *cobra.Command
+	options   sparse.ReadOptions
+	stdinUsed bool
+	notes     []string // already shown
+}
+
+func newReader(cmd *cobra.Command) *reader {
+	r := &reader{cmd: cmd}
+	cmd.Flags().Var(funcFlag{"0|1", func(text string) error {
+		if text != "0" && text != "1" {
+			return errors.New("must be 0 or 1")
+		}
+		r.options.IndexBase = new(int(text[0] - '0'))
+		return nil
+	}}, "index-base", "the first row's number in triplet text (default detected)")
+	return r
+}
+
+func (r *reader) note(text string) {
+	r.notes = append(r.notes, text)
+	fmt.Fprintln(r.cmd.ErrOrStderr(), "note:", text)
+}
+
+func (r *reader) stdin() (io.Reader, error) {
+	if r.stdinUsed {
+		return nil, usagef("only one input can come from standard input")
+	}
+	r.stdinUsed = true
+	return r.cmd.InOrStdin(), nil
+}
+
+// read reads a file, or standard input for "-". Its errors name the source.
+func read[T any](r *reader, name string, fromStream func(io.Reader, sparse.ReadOptions) (*T, error),
+	fromFile func(string, sparse.ReadOptions) (*T, error)) (*T, error) {
+	if name != "-" {
+		v, err := fromFile(name, r.options)
+		if err != nil && !strings.Contains(err.Error(), name) {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
+		return v, err
+	}
+	in, err := r.stdin()
+	if err != nil {
+		return nil, err
+	}
+	v, err := fromStream(in, r.options)
+	if err != nil {
+		return nil, fmt.Errorf("standard input: %w", err)
+	}
+	return v, nil
+}
+
+// system reads a MATRIX argument.
+func (r *reader) system(name string) (*sparse.System, error) {
+	if spec, ok := strings.CutPrefix(name, "gallery:"); ok {
+		problem, width, _ := strings.Cut(spec, ":")
+		n, err := strconv.Atoi(width)
+		if err != nil {
+			return nil, fmt.Errorf("%s: write gallery:NAME:N, with NAME one of %s", name, strings.Join(sparse.GalleryNames(), ", "))
+		}
+		return sparse.Gallery(problem, n)
+	}
+	s, err := read(r, name, sparse.Read, sparse.ReadFile)
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range s.Notes {
+		r.note(text)
+	}
+	return s, nil
+}
+
+// vectors reads a block of vectors into *dst, unless name is empty. Its rows must be as many as
+// a's, unless a is nil.
+func (r *reader) vectors(dst **sparse.Dense, what, name string, a *sparse.CSR) error {
+	if name == "" {
+		return nil
+	}
+	d, err := read(r, name, sparse.ReadDense, sparse.ReadDenseFile)
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	if a != nil && d.Rows == 1 && d.Cols == a.Rows {
+		d = sparse.Vector(d.Data)
+	}
+	if a != nil && d.Rows != a.Rows {
+		return fmt.Errorf("%s: %s has %d rows, but the matrix has %d", what, name, d.Rows, a.Rows)
+	}
+	if err := d.Validate(); err != nil {
+		return fmt.Errorf("%s: %s: %w", what, name, err)
+	}
+	*dst = d
+	return nil
+}
+
+// rhs gives s the right-hand side in the named file, or else its own, or else ones.
+func (r *reader) rhs(s *sparse.System, name string) error {
+	if name != "" || s.RHS != nil {
+		return r.vectors(&s.RHS, "right-hand side", name, s.Matrix)
+	}
+	r.note("no right-hand side was given, so b is all ones")
+	s.RHS = sparse.NewDense(s.Matrix.Rows, 1)
+	for i := range s.RHS.Data {
+		s.RHS.Data[i] = 1
+	}
+	return nil
+}
+
+// hintFlags name the files that tell the solver more about a matrix.
+type hintFlags struct{ coordinates, nearNullspace, nullspace string }
+
+func addHintFlags(cmd *cobra.Command) *hintFlags {
+	h, flags := new(hintFlags), cmd.Flags()
+	flags.StringVar(&h.coordinates, "coordinates", "", "`FILE` with the nodes' coordinates (nodes x dimension), for elasticity")
+	flags.StringVar(&h.nearNullspace, "near-nullspace", "", "`FILE` with vectors that A nearly annihilates (rows x k)")
+	flags.StringVar(&h.nullspace, "nullspace", "", "`FILE` with the null space of a singular A (rows x k)")
+	return h
+}
+
+// problem joins s and the hints. A block size that s states goes into o, unless o has one.
+func (h *hintFlags) problem(r *reader, s *sparse.System, o *solver.Options) (solver.Problem, error) {
+	if o.BlockSize == 0 && s.BlockSize > 1 {
+		o.BlockSize = s.BlockSize
+	}
+	p := solver.Problem{Matrix: s.Matrix, Coordinates: s.Coordinates}
+	err := errors.Join(
+		r.vectors(&p.Coordinates, "coordinates", h.coordinates, nil),
+		r.vectors(&p.NearNullspace, "near-nullspace", h.nearNullspace, s.Matrix),
+		r.vectors(&p.Nullspace, "null space", h.nullspace, s.Matrix))
+	return p, err
+}
