@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"sync/atomic"
+
+	"github.com/amgsrv/amgsrv/internal/formats/array"
 )
 
 // Canonical returns the matrix with each row's columns ascending and duplicates summed in their
@@ -26,8 +28,8 @@ func (a *CSR) Canonical() *CSR {
 	return b
 }
 
-func clone[T number](s []T) []T {
-	c := alloc[T](int64(len(s)))
+func clone[T array.Number](s []T) []T {
+	c := array.Make[T](int64(len(s)))
 	forRanges(len(s), func(lo, hi int) { copy(c[lo:hi], s[lo:hi]) })
 	return c
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/amgsrv/amgsrv/internal/formats/array"
 )
 
 // A generator gives a matrix row by row, with columns ascending.
@@ -65,16 +67,16 @@ func (e galleryEntry) build(n int) (*System, error) {
 		return nil, fmt.Errorf("graph3d needs a grid width that is a multiple of 16, not %d", n)
 	case size > maxDimension:
 		return nil, fmt.Errorf("%s at width %d has more than %d rows", e.name, n, maxDimension)
-	case bytes > hostMemory():
-		return nil, fmt.Errorf("%s at width %d needs %.0f GB, and this machine has %.0f", e.name, n, bytes/1e9, hostMemory()/1e9)
+	case bytes > float64(array.HostMemory()):
+		return nil, fmt.Errorf("%s at width %d needs %.0f GB, and this machine has %.0f", e.name, n, bytes/1e9, float64(array.HostMemory())/1e9)
 	}
 	g := grid{n: n, depth: n}
 	if e.dimension == 2 {
 		g.depth = 1
 	}
 	rows, gen := e.block*g.points(), e.generator(g)
-	a := &CSR{Rows: rows, Cols: rows, RowPtr: alloc[int64](int64(rows) + 1)}
-	b := alloc[float64](int64(rows))
+	a := &CSR{Rows: rows, Cols: rows, RowPtr: array.Make[int64](int64(rows) + 1)}
+	b := array.Make[float64](int64(rows))
 	forRanges(rows, func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			a.RowPtr[i+1] = int64(gen.count(i))
@@ -82,7 +84,7 @@ func (e galleryEntry) build(n int) (*System, error) {
 		}
 	})
 	nnz := accumulate(a.RowPtr)
-	a.Col, a.Val = alloc[int32](nnz), alloc[float64](nnz)
+	a.Col, a.Val = array.Make[int32](nnz), array.Make[float64](nnz)
 	forRows(a.RowPtr, func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			col, val := a.Row(i)

@@ -1,14 +1,10 @@
 package sparse
 
 import (
-	"bufio"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 )
 
 // System is a matrix with whatever else its source holds. The other fields may be nil or zero.
@@ -20,111 +16,159 @@ type System struct {
 	Notes       []string // what the user should know about how the source was read
 }
 
-// ReadOptions bounds what a reader accepts. A zero field takes a generous default.
-type ReadOptions struct {
-	MaxBytes, MaxRows, MaxEntries int64
-	MaxColumns                    int
-	IndexBase                     *int
+// Read reads a matrix, and any vectors stored with it, to the end of r. The format and its
+// compression are told from the content; docs/formats.md lists them. The matrix is valid and
+// canonical. Memory grows with the data that arrives, never with what a header claims.
+func Read(r io.Reader, o ReadOptions) (*System, error) {
+	rd := &reader{ReadOptions: o.withDefaults()}
+	return rd.system(rd.read(r))
 }
 
-// LimitError reports input that is larger than ReadOptions allows.
-type LimitError struct {
-	Limit string // the name of the field of ReadOptions
-	Max   int64
+// ReadDense reads a vector, or a block of vectors as columns. A single row is read as a column.
+// From a file that holds a matrix with its right-hand side, it takes the latter.
+func ReadDense(r io.Reader, o ReadOptions) (*Dense, error) {
+	rd := &reader{ReadOptions: o.withDefaults(), wantDense: true}
+	return rd.vectors(rd.read(r))
 }
 
-func (e *LimitError) Error() string { return fmt.Sprintf("over the limit %s of %d", e.Limit, e.Max) }
-
-// Read reads a matrix.
-func Read(r io.Reader, _ ReadOptions) (*System, error) {
-	br := bufio.NewReader(r)
-	if head, _ := br.Peek(2); string(head) == "\x1f\x8b" {
-		z, err := gzip.NewReader(br)
-		if err != nil {
-			return nil, err
-		}
-		br = bufio.NewReader(z)
-	}
-	lines := bufio.NewScanner(br)
-	lines.Scan()
-	banner := strings.ToLower(lines.Text())
-	if !strings.Contains(banner, "%matrixmarket") || strings.Contains(banner, "complex") {
-		return nil, errors.New("line 1: not a real Matrix Market file (complex values are not supported)")
-	}
-	sym, array := general, strings.Contains(banner, "array")
-	if strings.Contains(banner, "skew") {
-		sym = skew
-	} else if strings.Contains(banner, "symmetric") {
-		sym = symmetric
-	}
-	var size []float64
-	var t triplets
-	for n := 2; lines.Scan(); n++ {
-		fields := strings.Fields(lines.Text())
-		if len(fields) == 0 || fields[0][0] == '%' {
-			continue
-		}
-		v := []float64{0, 0, 1}
-		for k, f := range fields[:min(3, len(fields))] {
-			var err error
-			if v[k], err = strconv.ParseFloat(f, 64); err != nil {
-				return nil, fmt.Errorf("line %d: %q is not a number", n, f)
-			}
-		}
-		if size == nil {
-			if size = v; array {
-				size[2] = size[0] * size[1]
-			}
-			if err := checkShape(int64(v[0]), int64(v[1])); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		if rows := max(1, int(size[0])); array {
-			v = []float64{float64(len(t.val)%rows + 1), float64(len(t.val)/rows + 1), v[0]}
-		}
-		i, j := int32(v[0]-1), int32(v[1]-1)
-		t.row, t.col, t.val = append(t.row, i), append(t.col, j), append(t.val, v[2])
-		if size[2]--; sym != general && i != j {
-			t.row, t.col, t.val = append(t.row, j), append(t.col, i), append(t.val, v[2]*float64(sym))
-		}
-	}
-	if err := lines.Err(); err != nil {
-		return nil, err
-	}
-	if size == nil || size[2] != 0 {
-		return nil, errors.New("the entries do not match the size line")
-	}
-	a, err := FromTriplets(int(size[0]), int(size[1]), t.row, t.col, t.val)
-	if err != nil {
-		return nil, err
-	}
-	return &System{Matrix: a}, nil
-}
-
-// ReadFile reads a matrix from a file.
+// ReadFile is Read on a file. Given the first part of a hypre matrix, NAME.00000, it reads all parts.
 func ReadFile(path string, o ReadOptions) (*System, error) {
-	f, err := os.Open(path)
+	rd := &reader{ReadOptions: o.withDefaults(), path: path}
+	return readFile(rd, rd.system)
+}
+
+// ReadDenseFile is ReadDense on a file, or on all parts of a hypre vector.
+func ReadDenseFile(path string, o ReadOptions) (*Dense, error) {
+	rd := &reader{ReadOptions: o.withDefaults(), path: path, wantDense: true}
+	return readFile(rd, rd.vectors)
+}
+
+func readFile[T any](r *reader, finish func(*content, error) (*T, error)) (*T, error) {
+	f, err := os.Open(r.path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return Read(f, o)
+	result, err := finish(r.read(f))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r.path, err)
+	}
+	return result, nil
 }
 
-// ReadDense reads a vector or a block of vectors.
-func ReadDense(r io.Reader, o ReadOptions) (*Dense, error) { return denseOf(Read(r, o)) }
+// A reader is the state of one call to read a file.
+type reader struct {
+	ReadOptions
+	path      string // empty for a stream
+	wantDense bool
+	notes     []string
+	used      [maxDepth + 1]int64 // bytes read at each depth of wrapping
+	failure   error               // of a stream: the cause of whatever a parser then complains about
+}
 
-// ReadDenseFile reads a vector or a block of vectors from a file.
-func ReadDenseFile(path string, o ReadOptions) (*Dense, error) { return denseOf(ReadFile(path, o)) }
+// content is what a file holds: a matrix, or else a table of numbers.
+type content struct {
+	System
+	table  *Dense
+	vector bool // the format says that the table is not a matrix
+}
 
-func denseOf(s *System, err error) (*Dense, error) {
+func matrixContent(a *CSR, err error) (*content, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := NewDense(s.Matrix.Rows, s.Matrix.Cols)
-	for i := range d.Rows {
-		col, val := s.Matrix.Row(i)
+	return &content{System: System{Matrix: a}}, nil
+}
+
+func (r *reader) note(format string, args ...any) {
+	if len(r.notes) < 20 {
+		r.notes = append(r.notes, fmt.Sprintf(format, args...))
+	}
+}
+
+func (r *reader) read(in io.Reader) (*content, error) {
+	if b := r.IndexBase; b != nil && *b != 0 && *b != 1 {
+		return nil, fmt.Errorf("the index base must be 0 or 1, not %d", *b)
+	}
+	c, err := r.parse(in, 0)
+	if r.failure != nil {
+		return nil, r.failure
+	}
+	return c, err
+}
+
+func (r *reader) system(c *content, err error) (*System, error) {
+	if err != nil {
+		return nil, err
+	}
+	if c.vector {
+		return nil, fmt.Errorf("the file holds a vector of length %d, not a matrix", c.table.Rows)
+	}
+	if c.table != nil {
+		c.Matrix = c.table.compress(false)
+	}
+	if err := errors.Join(r.checkEntries(c.Matrix.NNZ()), c.Matrix.checkValues()); err != nil {
+		return nil, err
+	}
+	for k, d := range []*Dense{c.RHS, c.X0, c.Coordinates} {
+		if d == nil {
+			continue
+		}
+		if err := r.checkVectors(d); err != nil {
+			return nil, fmt.Errorf("%s: %w", [...]string{"the right-hand side", "the initial guess", "the coordinates"}[k], err)
+		}
+	}
+	c.Notes = r.notes
+	return &c.System, nil
+}
+
+func (r *reader) vectors(c *content, err error) (*Dense, error) {
+	if err != nil {
+		return nil, err
+	}
+	d := c.table
+	if c.RHS != nil {
+		d = c.RHS
+	} else if d == nil {
+		if d, err = r.expand(c.Matrix); err != nil {
+			return nil, err
+		}
+	}
+	if d.Rows == 1 && d.Cols > 1 {
+		d = Vector(d.Data)
+	}
+	if err := r.checkVectors(d); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func (r *reader) checkVectors(d *Dense) error {
+	if err := r.checkColumns(d.Cols); err != nil {
+		return err
+	}
+	return d.Validate()
+}
+
+func (r *reader) checkColumns(cols int) error {
+	if cols > r.MaxColumns {
+		return fmt.Errorf("%d vectors are %w", cols, &LimitError{"MaxColumns", int64(r.MaxColumns)})
+	}
+	return nil
+}
+
+// expand returns a sparse matrix as vectors, unless it is too empty to be meant so.
+func (r *reader) expand(a *CSR) (*Dense, error) {
+	size := int64(a.Rows) * int64(a.Cols)
+	if size > freeVectorRows+rowsPerEntry*a.NNZ() {
+		return nil, fmt.Errorf("the file holds a sparse %d x %d matrix, not vectors", a.Rows, a.Cols)
+	}
+	if err := r.checkEntries(size); err != nil {
+		return nil, err
+	}
+	d := NewDense(a.Rows, a.Cols)
+	for i := range a.Rows {
+		col, val := a.Row(i)
 		for k, j := range col {
 			d.Data[int(j)*d.Rows+i] = val[k]
 		}

@@ -5,53 +5,65 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 )
 
-// Format is a file format that Write or WriteDense produces.
+// Format is a file format that Write and WriteDense produce. All of them keep every bit of a value.
 type Format int
 
 // The formats that can be written.
 const (
-	MatrixMarket Format = iota + 1
-	NPZ
-	NPY
-	PETSc
-	Text
+	MatrixMarket Format = iota + 1 // .mtx: coordinate for a matrix, array for vectors
+	NPZ                            // .npz: SciPy's CSR, not compressed
+	NPY                            // .npy: NumPy's dense array
+	PETSc                          // .petsc or .bin: a Mat, or a Vec for each column
+	Text                           // .txt: triplets counted from 1, or a column for each vector
 )
 
 // FormatOf returns the format that a file name's extension stands for.
 func FormatOf(path string) (Format, error) {
-	if f, ok := map[string]Format{".mtx": MatrixMarket, ".npz": NPZ, ".npy": NPY, ".petsc": PETSc, ".bin": PETSc, ".txt": Text}[filepath.Ext(path)]; ok {
-		return f, nil
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".mtx", ".mm":
+		return MatrixMarket, nil
+	case ".npz":
+		return NPZ, nil
+	case ".npy":
+		return NPY, nil
+	case ".petsc", ".bin":
+		return PETSc, nil
+	case ".txt":
+		return Text, nil
 	}
-	return 0, fmt.Errorf("%s: unknown extension", path)
+	return 0, fmt.Errorf("the extension of %q names no format to write: use .mtx, .npz, .npy, .petsc or .txt", path)
 }
 
-// Write writes a matrix.
-func Write(w io.Writer, f Format, a *CSR) error {
-	if f != MatrixMarket {
-		return fmt.Errorf("format %d cannot be written yet", f)
-	}
-	b := bufio.NewWriter(w)
-	fmt.Fprintf(b, "%%%%MatrixMarket matrix coordinate real general\n%d %d %d\n", a.Rows, a.Cols, a.NNZ())
-	for i := range a.Rows {
-		col, val := a.Row(i)
-		for k, j := range col {
-			fmt.Fprintln(b, i+1, j+1, val[k])
-		}
-	}
-	return b.Flush()
+var writers = map[Format]struct {
+	matrix func(io.Writer, *CSR) error
+	dense  func(io.Writer, *Dense) error
+}{
+	MatrixMarket: {writeMarket, writeMarketArray},
+	NPZ:          {writeNPZ, func(w io.Writer, d *Dense) error { return writeNPZ(w, d.compress(true)) }},
+	NPY:          {writeMatrixNPY, writeDenseNPY},
+	PETSc:        {writePETSc, writePETScVectors},
+	Text:         {writeTriplets, writeColumns},
 }
 
-// WriteDense writes a block of vectors.
-func WriteDense(w io.Writer, f Format, d *Dense) error {
-	if f != MatrixMarket {
-		return fmt.Errorf("format %d cannot be written yet", f)
+// Write writes a matrix, which must be valid.
+func Write(w io.Writer, f Format, a *CSR) error { return write(w, f, a, writers[f].matrix) }
+
+// WriteDense writes a vector or a block of vectors, which must be valid.
+func WriteDense(w io.Writer, f Format, d *Dense) error { return write(w, f, d, writers[f].dense) }
+
+func write[T interface{ Validate() error }](w io.Writer, f Format, v T, writer func(io.Writer, T) error) error {
+	if writer == nil {
+		return fmt.Errorf("there is no format %d", f)
 	}
-	b := bufio.NewWriter(w)
-	fmt.Fprintf(b, "%%%%MatrixMarket matrix array real general\n%d %d\n", d.Rows, d.Cols)
-	for _, v := range d.Data {
-		fmt.Fprintln(b, v)
+	if err := v.Validate(); err != nil {
+		return err
+	}
+	b := bufio.NewWriterSize(w, 64<<10)
+	if err := writer(b, v); err != nil {
+		return err
 	}
 	return b.Flush()
 }

@@ -1,0 +1,46 @@
+// Package array allocates large arrays of numbers, and reads and writes them in binary.
+package array
+
+import "unsafe"
+
+// Number is an element type in memory.
+type Number interface{ int32 | int64 | float64 }
+
+// Bytes returns the memory of s.
+func Bytes[T Number](s []T) []byte {
+	var zero T
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(zero)))
+}
+
+// Make is make with a request for huge pages, which makes the first touch several times cheaper.
+func Make[T Number](n int64) []T {
+	s := make([]T, n)
+	preferHugePages(Bytes(s))
+	return s
+}
+
+// Release gives the memory of s back to the system now, ahead of the collector. Its contents are lost.
+func Release[T Number](s []T) { release(Bytes(s)) }
+
+// trust is how far an array may be allocated ahead of the data that has come.
+const trust = 16
+
+// Grow makes room for extra more elements in an array that is claimed to end with the given length.
+// Its capacity passes through claimed/16², claimed/16 and claimed. So a false claim costs memory
+// only in proportion to what was received, and a true one has a fifteenth of its data copied.
+func Grow[T Number](s []T, extra int, claimed int64) []T {
+	need := int64(len(s) + extra)
+	if need <= int64(cap(s)) {
+		return s
+	}
+	size := claimed
+	if need > claimed {
+		size = 2 * need
+	}
+	for size/trust >= need {
+		size /= trust
+	}
+	grown := append(Make[T](size)[:0], s...)
+	Release(s)
+	return grown
+}

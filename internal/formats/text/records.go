@@ -1,0 +1,288 @@
+package text
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Any, as Layout.Values, lets lines hold any number of values. Each then counts as a record.
+const Any = -1
+
+// A Layout describes the lines of a section: up to two indices, then values.
+type Layout struct {
+	Dialect
+	Indices, Values int
+	Lo, Hi          [2]int64 // each index's range, within that of int32
+	Shift           int64    // is taken from every index
+	Hint            string   // follows a complaint about an index 0
+
+	// Cells gives the position of each index and value, where they are not simply the first cells.
+	// Other cells must be empty, or lie before Width.
+	Cells []int
+	Width int
+}
+
+// A Batch holds consecutive records: indices in Index[0] and Index[1], values line after line.
+type Batch struct {
+	Index  [2][]int32
+	Values []float64
+}
+
+const (
+	pieceSize       = 256 << 10
+	piecesPerWorker = 6
+	unlimited       = 1 << 62
+)
+
+// A piece is the work of one goroutine.
+type piece struct {
+	Batch
+	text           []byte
+	used           int // bytes
+	lines, records int64
+	err            error // of the line after the used ones
+	done           sync.WaitGroup
+	cells          [][]byte
+}
+
+// Records parses lines in parallel and hands them to sink in order; sink must not keep a batch.
+// It stops after limit records, at the end, or before a faulty line, which it reports as an *Error.
+func (s *Source) Records(l *Layout, limit int64, sink func(*Batch) error) (int64, error) {
+	var count int64
+	// The window grows, so that a short section does not pay for the text that follows it.
+	for window := 256; count < limit && s.more(); window = min(8*window, 1<<28) {
+		n, err := s.parseWindow(l, lineEndAfter(s.cur, window), limit-count, sink)
+		if count += n; err != nil {
+			return count, err
+		}
+	}
+	if count < limit {
+		return count, s.Err()
+	}
+	return count, nil
+}
+
+func (s *Source) parseWindow(l *Layout, size int, limit int64, sink func(*Batch) error) (count int64, err error) {
+	n := 0
+	for text := s.cur[:size]; len(text) > 0; n++ {
+		if n == len(s.pieces) {
+			s.pieces = append(s.pieces, new(piece))
+		}
+		end := lineEndAfter(text, pieceSize)
+		s.pieces[n].text, text = text[:end], text[end:]
+		s.pieces[n].done.Add(1)
+	}
+	var taken atomic.Int64
+	var running sync.WaitGroup
+	defer running.Wait()
+	work := func() {
+		for k := taken.Add(1) - 1; k < int64(n); k = taken.Add(1) - 1 {
+			s.pieces[k].parse(l, unlimited)
+			s.pieces[k].done.Done()
+		}
+	}
+	if n == 1 {
+		work()
+	} else {
+		for range min(n, workers()) {
+			running.Go(work)
+		}
+		if size == len(s.cur) {
+			s.readAhead()
+		}
+	}
+	for _, p := range s.pieces[:n] {
+		if p.done.Wait(); p.records >= limit-count {
+			p.parse(l, limit-count)
+		}
+		s.cur, s.line, count = s.cur[p.used:], s.line+p.lines, count+p.records
+		if err := sink(&p.Batch); err != nil {
+			return count, err
+		}
+		if p.err != nil {
+			return count, &Error{s.line + 1, p.err}
+		}
+		if count >= limit {
+			break
+		}
+	}
+	return count, nil
+}
+
+func (p *piece) parse(l *Layout, limit int64) {
+	p.Index[0], p.Index[1], p.Values = p.Index[0][:0], p.Index[1][:0], p.Values[:0]
+	p.used, p.lines, p.records, p.err = 0, 0, 0, nil
+	for p.used < len(p.text) && p.records < limit {
+		if l.Cells == nil {
+			if p.parseClean(l, limit); p.used == len(p.text) || p.records >= limit {
+				return
+			}
+		}
+		line, rest := Cut(p.text[p.used:])
+		if p.cells = l.Split(p.cells, line); len(p.cells) > 0 {
+			values := len(p.Values)
+			if p.err = p.parseCells(l, line); p.err != nil {
+				p.Values = p.Values[:values]
+				return
+			}
+		}
+		p.used, p.lines = len(p.text)-len(rest), p.lines+1
+	}
+}
+
+// gap passes the blanks and the separator at b[i:]. It returns -1 if they separate nothing.
+func gap(b []byte, i int, separator byte) int {
+	start := i
+	for isBlank(at(b, i)) {
+		i++
+	}
+	if at(b, i) == separator {
+		for i++; isBlank(at(b, i)); {
+			i++
+		}
+	} else if (separator != ' ' || i == start) && at(b, i) != '\n' && at(b, i) != '\r' {
+		return -1
+	}
+	return i
+}
+
+// parseClean is the fast path. It stops before the first line that has anything but the expected
+// numbers, and leaves that to parseCells, which accepts at least the same.
+func (p *piece) parseClean(l *Layout, limit int64) {
+	b, values, separator := p.text, p.Values, l.Separator
+	perLine := l.Values
+	if perLine == Any {
+		perLine = 1
+	}
+lines:
+	for i := p.used; i < len(b) && p.records < limit; {
+		for isBlank(at(b, i)) {
+			i++
+		}
+		var index [2]int32
+		for k := range l.Indices {
+			w, end := digits(b, i, 0)
+			if c := at(b, end); c == l.Mark && c != separator {
+				var v float64
+				if v, end = scanFloat(b, i, c); v >= 0 && v < 1<<31 && float64(int64(v)) == v {
+					w = uint64(v)
+				} else {
+					break lines
+				}
+			} else if end-i > 10 {
+				break lines
+			}
+			if end == i || int64(w) < l.Lo[k&1] || int64(w) > l.Hi[k&1] {
+				break lines
+			}
+			index[k&1] = int32(int64(w) - l.Shift)
+			if at(b, end) == separator && at(b, end+1) > ' ' {
+				i = end + 1
+			} else if i = gap(b, end, separator); i < 0 {
+				break lines
+			}
+		}
+		for range perLine {
+			v, end := scanFloat(b, i, l.fastMark())
+			if end == i {
+				break lines
+			}
+			values = append(values, v)
+			if i = end; at(b, end) != '\n' {
+				if i = gap(b, end, separator); i < 0 {
+					break lines
+				}
+			}
+		}
+		if c := at(b, i); c == '\r' && at(b, i+1) == '\n' {
+			i++
+		} else if c != '\n' && c != '\r' {
+			break
+		}
+		i++
+		for k := range l.Indices {
+			p.Index[k&1] = append(p.Index[k&1], index[k&1])
+		}
+		p.Values, p.used = values, i
+		p.lines++
+		p.records++
+	}
+}
+
+// fastMark is the decimal mark outside quotes.
+func (l *Layout) fastMark() byte {
+	if l.Mark == l.Separator {
+		return '\xff'
+	}
+	return l.Mark
+}
+
+var indexNames = [2]string{"row", "column"}
+
+func (p *piece) parseCells(l *Layout, line []byte) error {
+	cells, err := l.pick(p.cells, line)
+	if err != nil {
+		return err
+	}
+	var index [2]int32
+	for k, cell := range cells[:l.Indices] {
+		i, ok := Int(cell, l.Mark)
+		if !ok {
+			return fmt.Errorf("the %s index %s is not a whole number", indexNames[k], Quote(cell))
+		}
+		if i < l.Lo[k] || i > l.Hi[k] {
+			hint := ""
+			if i == 0 {
+				hint = l.Hint
+			}
+			return fmt.Errorf("the %s index %d is out of range: it must be from %d to %d%s", indexNames[k], i, l.Lo[k], l.Hi[k], hint)
+		}
+		index[k] = int32(i - l.Shift)
+	}
+	for _, cell := range cells[l.Indices:] {
+		v, err := l.Value(cell)
+		if err != nil && l.Indices == 2 {
+			return fmt.Errorf("row %s, column %s: %w", cells[0], cells[1], err)
+		} else if err != nil {
+			return err
+		}
+		p.Values = append(p.Values, v)
+	}
+	for k := range l.Indices {
+		p.Index[k] = append(p.Index[k], index[k])
+	}
+	if p.records++; l.Values == Any {
+		p.records += int64(len(cells)) - 1
+	}
+	return nil
+}
+
+// pick returns the cells that the layout asks for.
+func (l *Layout) pick(cells [][]byte, line []byte) ([][]byte, error) {
+	want := l.Indices + l.Values
+	if l.Values == Any || l.Cells == nil && len(cells) == want {
+		return cells, nil
+	}
+	if l.Cells != nil && len(cells) > slices.Max(l.Cells) {
+		picked := make([][]byte, want)
+		for k, at := range l.Cells {
+			picked[k], cells[at] = cells[at], nil
+		}
+		if !slices.ContainsFunc(cells[min(l.Width, len(cells)):], func(c []byte) bool { return len(c) > 0 }) {
+			return picked, nil
+		}
+		return nil, fmt.Errorf("%s fills a cell that the first row leaves empty", Quote(line))
+	}
+	for _, cell := range cells {
+		if complexCell.Match(cell) {
+			return nil, fmt.Errorf("%s: %w", Quote(cell), ErrComplex)
+		}
+	}
+	hint := ""
+	if l.Indices == 2 && l.Values == 1 && len(cells) == 4 {
+		hint = " (a fourth would be the imaginary part, and complex values are not supported)"
+	}
+	return nil, fmt.Errorf("%s has %d fields where %d are expected%s", Quote(line), len(cells), want, hint)
+}

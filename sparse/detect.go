@@ -1,0 +1,117 @@
+package sparse
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/amgsrv/amgsrv/internal/formats/text"
+)
+
+const (
+	maxDepth      = 4         // of archives and compression around a file
+	maxZstdWindow = 128 << 20 // as for the zstd program
+)
+
+// unwrap removes any compression from a stream, and passes it to use. It then reads what is left,
+// because checksums come last.
+func (r *reader) unwrap(in io.Reader, depth int, compression string, use func(in *bufio.Reader, depth int) error) error {
+	if depth > maxDepth {
+		return errors.New("the file is compressed or archived too many times over")
+	}
+	b := bufio.NewReaderSize(&meter{in, r, &r.used[depth], compression}, 32<<10)
+	head, _ := b.Peek(10)
+	switch {
+	case hasPrefix(head, "\x1f\x8b"):
+		z, err := gzip.NewReader(b)
+		if err != nil {
+			return fmt.Errorf("the gzip data is damaged or truncated: %w", err)
+		}
+		return r.unwrap(z, depth+1, "gzip", use)
+	case hasPrefix(head, "\x28\xb5\x2f\xfd"), len(head) > 4 && head[0]&0xf0 == 0x50 && hasPrefix(head[1:], "\x2a\x4d\x18"):
+		z, err := zstd.NewReader(b, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if err != nil {
+			return err
+		}
+		defer z.Close()
+		return r.unwrap(z, depth+1, "zstd", use)
+	case hasPrefix(head, "BZh") && len(head) == 10 && (string(head[4:]) == "1AY&SY" || head[4] == 0x17):
+		return r.unwrap(bzip2.NewReader(b), depth+1, "bzip2", use)
+	}
+	if err := use(b, depth); err != nil {
+		return err
+	}
+	_, err := io.Copy(io.Discard, b)
+	return err
+}
+
+func hasPrefix(b []byte, prefix string) bool {
+	return len(b) >= len(prefix) && string(b[:len(prefix)]) == prefix
+}
+
+// foreign lists the formats that users may bring and that are not read, each with the way out.
+var foreign = []struct{ magic, advice string }{
+	{"MATLAB ", "a MATLAB MAT-file: save triplets from [i, j, v] = find(A) as text instead"},
+	{"\x89HDF", "an HDF5 file: export the matrix as Matrix Market or .npz instead"},
+	{"\xfd7zXZ", "compressed with xz: decompress it, or use gzip, zstd or bzip2"},
+	{"7z\xbc\xaf", "a 7-Zip archive: unpack it"},
+	{"\xd0\xcf\x11\xe0", "an Excel workbook: save the sheet as CSV"},
+	{"\xff\xfe\x00\x00", "UTF-32 text: save it as UTF-8"},
+	{"\x00\x00\xfe\xff", "UTF-32 text: save it as UTF-8"},
+	{"\x80\x02", pickled}, {"\x80\x03", pickled}, {"\x80\x04", pickled}, {"\x80\x05", pickled},
+	{"version https://git-lfs", "a Git LFS pointer: fetch the file with git lfs pull"},
+	{"<!DOCTYPE", "a web page, perhaps from a failed download"},
+	{"Mat Object:", "PETSc's text output: write it with a binary viewer instead"},
+	{"Vec Object:", "PETSc's text output: write it with a binary viewer instead"},
+	{"%Mat Object:", "PETSc's MATLAB script: write it with a binary viewer instead"},
+}
+
+const pickled = "a Python pickle, which is never loaded: use scipy.sparse.save_npz or numpy.save"
+
+// parse reads a stream in whichever format its first bytes show.
+func (r *reader) parse(stream io.Reader, depth int) (c *content, err error) {
+	err = r.unwrap(stream, depth, "", func(in *bufio.Reader, depth int) error {
+		c, err = r.parseUnwrapped(in, depth)
+		return err
+	})
+	return c, err
+}
+
+func (r *reader) parseUnwrapped(in *bufio.Reader, depth int) (*content, error) {
+	head, _ := in.Peek(512)
+	switch {
+	case len(head) == 0:
+		return nil, errors.New("the file is empty")
+	case len(head) == 512 && hasPrefix(head[257:], "ustar") && bytes.IndexByte(head, 0) >= 0:
+		return r.bundle(in, depth)
+	case hasPrefix(head, npyMagic):
+		return r.npy(in)
+	case hasPrefix(head, "PK\x03\x04"):
+		return r.npz(in, depth)
+	case hasPrefix(head, amgxMagic):
+		return r.amgxBinary(in)
+	case petscIndexSize(head) > 0:
+		return r.petsc(in, petscIndexSize(head))
+	}
+	for _, f := range foreign {
+		if hasPrefix(head, f.magic) {
+			return nil, errors.New("the file is " + f.advice)
+		}
+	}
+	src := text.NewSource(text.Decode(in))
+	sample, _ := src.Sample()
+	switch {
+	case bytes.IndexByte(sample[:min(len(sample), 512)], 0) >= 0:
+		return nil, errors.New("the file is binary, in no known format: " +
+			"the binary formats are .npz, .npy, PETSc's and AMGX's")
+	case isHarwellBoeing(sample):
+		return r.harwellBoeing(src)
+	}
+	return r.text(src)
+}

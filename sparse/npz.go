@@ -1,0 +1,217 @@
+package sparse
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/amgsrv/amgsrv/internal/formats/array"
+	"github.com/amgsrv/amgsrv/internal/formats/zipstream"
+)
+
+// npzFile collects the arrays of scipy.sparse.save_npz, which may come in any order.
+type npzFile struct {
+	*reader
+	headers                map[string]*npyHeader
+	format                 string
+	shape, indptr, offsets []int64
+	indices, row, col      []int32
+	data                   []float64
+	rhs, x0                *Dense
+	other                  *content // the first array of another name
+	others                 []string
+}
+
+func (r *reader) npz(in *bufio.Reader, depth int) (*content, error) {
+	z := &npzFile{reader: r, headers: map[string]*npyHeader{}}
+	err := zipstream.Walk(in, func(m *zipstream.Member) error {
+		name, ok := strings.CutSuffix(m.Name, ".npy")
+		switch {
+		case !ok:
+			return errors.New("the zip archive is not NumPy's .npz: unpack it, or if it is a spreadsheet, save the sheet as CSV")
+		case z.headers[name] != nil || len(z.headers) == 64:
+			return errors.New("the archive has too many arrays, or two of one name")
+		}
+		body := &meter{m, r, &r.used[min(depth+1, maxDepth)], "zip"}
+		if err := z.member(name, body); err != nil || m.Unbounded {
+			return err
+		}
+		return expectEnd(body)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if z.headers["format"] == nil {
+		return z.plainArray()
+	}
+	if len(z.others) > 0 {
+		r.note("the arrays %.200s are no part of the matrix and were passed over", strings.Join(z.others, ", "))
+	}
+	c := &content{System: System{RHS: z.rhs, X0: z.x0}}
+	if c.Matrix, err = z.matrix(); err != nil {
+		return nil, err
+	}
+	if z.rhs != nil && z.rhs.Rows != c.Matrix.Rows || z.x0 != nil && z.x0.Rows != c.Matrix.Cols {
+		return nil, fmt.Errorf("the vectors in the archive do not fit its %d x %d matrix", c.Matrix.Rows, c.Matrix.Cols)
+	}
+	if blocks := z.headers["data"].shape; z.format == "bsr" {
+		c.BlockSize = blockSizeOf(int(blocks[1]), int(blocks[2]))
+	}
+	return c, nil
+}
+
+func (z *npzFile) member(name string, in io.Reader) error {
+	h, err := z.npyHeader(in)
+	if err != nil {
+		return err
+	}
+	z.headers[name] = h
+	switch name {
+	case "format":
+		if h.count != 1 || h.Size > 64 {
+			return errors.New("this must be the name of a sparse format")
+		}
+		raw := make([]byte, h.Size)
+		err = array.Fill(in, raw)
+		z.format = strings.ReplaceAll(string(raw), "\x00", "")
+	case "shape":
+		z.shape, err = readNPY[int64](in, h)
+	case "indptr":
+		z.indptr, err = readNPY[int64](in, h)
+	case "offsets":
+		z.offsets, err = readNPY[int64](in, h)
+	case "indices":
+		z.indices, err = readNPY[int32](in, h)
+	case "row":
+		z.row, err = readNPY[int32](in, h)
+	case "col":
+		z.col, err = readNPY[int32](in, h)
+	case "coords":
+		if z.row, err = readInCOrder[int32](in, h); len(h.shape) == 2 && h.shape[0] == 2 {
+			z.row, z.col = z.row[:len(z.row)/2], z.row[len(z.row)/2:]
+		}
+	case "data":
+		z.data, err = readInCOrder[float64](in, h)
+	case "_is_array":
+		err = skipNPY(in, h)
+	default:
+		err = z.extra(name, in, h)
+	}
+	return err
+}
+
+func skipNPY(in io.Reader, h *npyHeader) error {
+	for range h.Size { // the product might overflow
+		if _, err := io.CopyN(io.Discard, in, h.count); err != nil {
+			return array.ErrShort
+		}
+	}
+	return nil
+}
+
+// extra reads an array that save_npz does not write.
+func (z *npzFile) extra(name string, in io.Reader, h *npyHeader) error {
+	role := map[string]**Dense{"b": &z.rhs, "rhs": &z.rhs, "x0": &z.x0}[name]
+	if role == nil {
+		z.others = append(z.others, name)
+		if len(z.headers) > 1 || h.Kind == 'S' || h.Kind == 'U' {
+			return skipNPY(in, h)
+		}
+	}
+	c, err := z.npyTable(in, h)
+	if err != nil {
+		return err
+	}
+	if z.other = c; role != nil {
+		*role = c.table
+	}
+	return nil
+}
+
+// readInCOrder reads an array of up to three dimensions, with its last index running fastest.
+func readInCOrder[T array.Number](in io.Reader, h *npyHeader) ([]T, error) {
+	s, err := readNPY[T](in, h)
+	if err != nil || !h.fortran || len(h.shape) < 2 || len(s) == 0 {
+		return s, err
+	}
+	inner := len(s) / int(h.shape[0])
+	s = transposed(inner, int(h.shape[0]), s)
+	for k := 0; len(h.shape) == 3 && k < len(s); k += inner {
+		copy(s[k:], transposed(int(h.shape[2]), int(h.shape[1]), s[k:k+inner]))
+	}
+	return s, nil
+}
+
+// plainArray returns the one array of a numpy.savez archive.
+func (z *npzFile) plainArray() (*content, error) {
+	if h := z.headers["data"]; len(z.headers) == 1 && h != nil && len(h.shape) == 1 {
+		return &content{table: Vector(z.data), vector: true}, z.checkDenseSize(h.count, 1)
+	}
+	if len(z.headers) == 1 && z.other != nil {
+		return z.other, nil
+	}
+	return nil, errors.New(`the archive has no array "format" to say how its arrays form a matrix: ` +
+		"save the matrix with scipy.sparse.save_npz, and a vector with numpy.save")
+}
+
+func (z *npzFile) matrix() (*CSR, error) {
+	needs, known := map[string][]string{"csr": {"indptr", "indices"}, "csc": {"indptr", "indices"},
+		"bsr": {"indptr", "indices"}, "coo": {"row", "col"}, "dia": {"offsets"}}[z.format]
+	if !known {
+		return nil, fmt.Errorf("the sparse format %q is none of csr, csc, coo, bsr and dia", z.format)
+	}
+	if z.format == "coo" && z.headers["coords"] != nil {
+		needs = nil
+	}
+	for _, name := range append(needs, "shape", "data") {
+		if z.headers[name] == nil {
+			return nil, fmt.Errorf("the archive lacks the array %q", name)
+		}
+	}
+	if len(z.shape) == 1 && z.format == "coo" { // a sparse vector
+		z.shape, z.col = append(z.shape, 1), make([]int32, len(z.row))
+	} else if len(z.shape) == 1 && z.format == "csr" {
+		z.shape = []int64{1, z.shape[0]}
+	}
+	if len(z.shape) != 2 {
+		return nil, fmt.Errorf("the sparse array has %d dimensions, not 2", len(z.shape))
+	}
+	if err := z.checkFilled(z.shape[0], z.shape[1], int64(len(z.data))); err != nil {
+		return nil, err
+	}
+	rows, cols, layout := int(z.shape[0]), int(z.shape[1]), z.headers["data"].shape
+	switch {
+	case z.format == "csr" && len(layout) == 1:
+		return z.fromCSR(&CSR{Rows: rows, Cols: cols, RowPtr: z.indptr, Col: z.indices, Val: z.data})
+	case z.format == "csc" && len(layout) == 1:
+		return z.fromCSC(rows, cols, z.indptr, z.indices, z.data, general)
+	case z.format == "coo" && len(layout) == 1:
+		if err := checkTriplets(rows, cols, z.row, z.col, z.data); err != nil {
+			return nil, err
+		}
+		return z.matrixOf(tripletsOf(z.row, z.col, z.data), z.shape[0], z.shape[1], general)
+	case z.format == "dia" && len(layout) == 2 && layout[0] == int64(len(z.offsets)):
+		return z.diagonals(rows, cols, int(layout[1])), nil
+	case z.format == "bsr" && len(layout) == 3 && min(layout[1], layout[2]) > 0 && max(layout[1], layout[2]) <= maxDimension &&
+		z.shape[0]%layout[1] == 0 && z.shape[1]%layout[2] == 0:
+		height, width := int(layout[1]), int(layout[2])
+		return z.fromBlocks(&CSR{Rows: rows / height, Cols: cols / width, RowPtr: z.indptr, Col: z.indices, Val: z.data}, height, width)
+	}
+	return nil, fmt.Errorf("data of shape %v does not fit a %d x %d matrix in the format %s", layout, rows, cols, z.format)
+}
+
+// diagonals reads data[k, j] as the entry of diagonal offsets[k] in column j. Zeros are padding.
+func (z *npzFile) diagonals(rows, cols, length int) *CSR {
+	t := new(tripletList)
+	for k, offset := range z.offsets {
+		for j, v := range z.data[k*length:][:min(length, cols)] {
+			if i := int64(j) - offset; v != 0 && i >= 0 && i < int64(rows) {
+				t.add(int(i), j, v)
+			}
+		}
+	}
+	array.Release(z.data)
+	return t.assemble(rows, cols, general, consume)
+}

@@ -1,0 +1,103 @@
+package sparse
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/amgsrv/amgsrv/internal/formats/array"
+	"github.com/amgsrv/amgsrv/internal/formats/text"
+)
+
+var indexName = regexp.MustCompile(`^(|i|n|k|no|row|index|idx|id|node|dof|unnamed: 0)$`)
+
+func (t *table) firstColumnCounts() bool { return counts(t.sample, 0) || counts(t.sample, 1) }
+
+// hasIndexColumn tells whether the header names the first column as a mere count of the rows.
+func (t *table) hasIndexColumn() bool {
+	return len(t.names) > 1 && indexName.MatchString(t.names[0]) && t.firstColumnCounts() && (t.wantDense || len(t.names) != 3)
+}
+
+// spelledBare tells whether a column's cells are all digits alone, and whether any is.
+func (t *table) spelledBare(rows [][][]byte, column int) (all, some bool) {
+	all = true
+	for _, row := range rows {
+		bare := column < len(row) && text.Bare(row[column])
+		all, some = all && bare, some || bare
+	}
+	return all, some
+}
+
+// checkUnnamedIndex handles vectors written as lines "i value". It drops the count from cells if
+// the spelling sets it apart from the values.
+func (t *table) checkUnnamedIndex(cells *[]int) error {
+	if !t.wantDense || len(t.sample[0]) != 2 || len(*cells) != 2 {
+		return nil
+	}
+	bare, _ := t.spelledBare(t.sample, 0)
+	if t.names != nil {
+		if bare && t.names[0] != "" && indexName.MatchString(t.names[0]) {
+			return t.src.Errorf("the column %q does not count the rows in order: give every entry, sorted", t.names[0])
+		}
+		return nil
+	}
+	if !bare || len(t.sample) < 2 || !t.firstColumnCounts() {
+		return nil
+	}
+	if bare, _ = t.spelledBare(t.sample, 1); bare {
+		return t.src.Errorf("the first column is ambiguous: it may count the rows, or be a vector itself; " +
+			`remove it, or add a header row such as "index value" or "b1 b2"`)
+	}
+	*cells = (*cells)[1:]
+	return nil
+}
+
+// dense reads the given cells of every row.
+func (t *table) dense(cells []int) (*content, error) {
+	counted := cells[0] == 1 && len(t.sample[0][0]) > 0 // then the count is read too, and checked
+	if counted {
+		cells = slices.Insert(cells, 0, 0)
+	}
+	// Fortran programs often write a vector's length above it.
+	_, plain := t.spelledBare(t.sample[1:], cells[0])
+	maybeLength := len(cells) == 1 && len(t.sample) > 1 && text.Bare(t.sample[0][cells[0]]) && !plain
+	cols, l := len(cells), t.layout(0, cells)
+	var blocks [][]float64
+	rows, err := t.src.Records(l, t.MaxEntries/int64(cols)+1, func(b *text.Batch) error {
+		blocks = append(blocks, slices.Clone(b.Values))
+		return nil
+	})
+	if err == nil {
+		err = t.checkDenseSize(rows, int64(cols))
+	}
+	if err != nil {
+		return nil, err
+	}
+	val := array.Make[float64](rows * int64(cols))[:0]
+	for _, b := range blocks {
+		val = append(val, b...)
+	}
+	d := fromRows(int(rows), cols, val)
+	if counted {
+		for i, v := range d.Column(0) {
+			if v != d.Data[0]+float64(i) {
+				return nil, fmt.Errorf("the first column stops counting the rows at %v: give every entry, sorted", v)
+			}
+		}
+		d = &Dense{Rows: d.Rows, Cols: cols - 1, Data: d.Data[d.Rows:]}
+	}
+	if maybeLength && val[0] == float64(rows-1) && t.size == nil {
+		d = Vector(val[1:])
+	}
+	if t.size != nil && !sizeFits(t.size, d) {
+		return nil, fmt.Errorf("the first row, %v, is unlike the others, and is not the size of the %d x %d numbers below it", t.size, d.Rows, d.Cols)
+	}
+	return &content{table: d, vector: d.Cols == 1 && d.Rows > 1}, nil
+}
+
+func sizeFits(size []int64, d *Dense) bool {
+	if len(size) == 1 {
+		return size[0] == int64(d.Rows) || d.Rows == 1 && size[0] == int64(d.Cols)
+	}
+	return size[0] == int64(d.Rows) && size[1] == int64(d.Cols)
+}

@@ -1,0 +1,125 @@
+package sparse
+
+import (
+	"archive/zip"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/amgsrv/amgsrv/internal/formats/array"
+)
+
+var littleDouble = array.Type{Kind: 'f', Size: 8}
+
+// indexType returns the narrowest integer that holds a's offsets.
+func indexType(a *CSR, big bool) array.Type {
+	if a.NNZ() > math.MaxInt32 {
+		return array.Type{Kind: 'i', Size: 8, Big: big}
+	}
+	return array.Type{Kind: 'i', Size: 4, Big: big}
+}
+
+// writeNPYHeader writes a header of version 1, padded so that the data is aligned to 64 bytes.
+func writeNPYHeader(w io.Writer, descr, fortran, shape string) error {
+	dict := fmt.Sprintf("{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }", descr, fortran, shape)
+	dict += strings.Repeat(" ", 63-(10+len(dict))%64) + "\n"
+	_, err := w.Write(append(binary.LittleEndian.AppendUint16([]byte(npyMagic+"\x01\x00"), uint16(len(dict))), dict...))
+	return err
+}
+
+func writeNPY[T array.Number](w io.Writer, t array.Type, s []T) error {
+	if err := writeNPYHeader(w, fmt.Sprintf("<%c%d", t.Kind, t.Size), "False", fmt.Sprintf("%d,", len(s))); err != nil {
+		return err
+	}
+	return array.Write(w, t, s)
+}
+
+func writeDenseNPY(w io.Writer, d *Dense) error {
+	if d.Cols == 1 {
+		return writeNPY(w, littleDouble, d.Data)
+	}
+	if err := writeNPYHeader(w, "<f8", "True", fmt.Sprintf("%d, %d", d.Rows, d.Cols)); err != nil {
+		return err
+	}
+	return array.Write(w, littleDouble, d.Data)
+}
+
+// writeMatrixNPY writes a matrix in full, unless the zeros would swell it beyond 2 GiB.
+func writeMatrixNPY(w io.Writer, a *CSR) error {
+	if size := int64(a.Rows) * int64(a.Cols); size > max(1<<28, rowsPerEntry*a.NNZ()) {
+		return fmt.Errorf(".npy holds dense arrays, and a dense %d x %d matrix takes %.0f GB: write .npz instead", a.Rows, a.Cols, 8e-9*float64(size))
+	}
+	err := writeNPYHeader(w, "<f8", "False", fmt.Sprintf("%d, %d", a.Rows, a.Cols))
+	a = a.Canonical()
+	full := make([]float64, a.Cols*min(a.Rows, 1))
+	for i := 0; i < a.Rows && err == nil; i++ {
+		clear(full)
+		col, val := a.Row(i)
+		for k, j := range col {
+			full[j] = val[k]
+		}
+		err = array.Write(w, littleDouble, full)
+	}
+	return err
+}
+
+func writeNPZ(w io.Writer, a *CSR) error {
+	archive, index := zip.NewWriter(w), indexType(a, false)
+	for _, member := range []struct {
+		name  string
+		write func(io.Writer) error
+	}{
+		{"format", func(w io.Writer) error {
+			err := writeNPYHeader(w, "|S3", "False", "")
+			if err == nil {
+				_, err = io.WriteString(w, "csr")
+			}
+			return err
+		}},
+		{"shape", func(w io.Writer) error {
+			return writeNPY(w, array.Type{Kind: 'i', Size: 8}, []int64{int64(a.Rows), int64(a.Cols)})
+		}},
+		{"indptr", func(w io.Writer) error { return writeNPY(w, index, a.RowPtr) }},
+		{"indices", func(w io.Writer) error { return writeNPY(w, index, a.Col) }},
+		{"data", func(w io.Writer) error { return writeNPY(w, littleDouble, a.Val) }},
+	} {
+		body, err := archive.CreateHeader(&zip.FileHeader{Name: member.name + ".npy", Method: zip.Store})
+		if err == nil {
+			err = member.write(body)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+var bigDouble = array.Type{Kind: 'f', Size: 8, Big: true}
+
+// writePETSc writes the canonical matrix, since PETSc relies on sorted rows.
+func writePETSc(w io.Writer, a *CSR) error {
+	a = a.Canonical()
+	index := indexType(a, true)
+	head := append(make([]int64, 0, 4+a.Rows), petscMat, int64(a.Rows), int64(a.Cols), a.NNZ())
+	for i := range a.Rows {
+		head = append(head, a.RowPtr[i+1]-a.RowPtr[i])
+	}
+	if err := array.Write(w, index, head); err != nil {
+		return err
+	}
+	if err := array.Write(w, index, a.Col); err != nil {
+		return err
+	}
+	return array.Write(w, bigDouble, a.Val)
+}
+
+func writePETScVectors(w io.Writer, d *Dense) (err error) {
+	for j := 0; j < d.Cols && err == nil; j++ {
+		if err = array.Write(w, array.Type{Kind: 'i', Size: 4, Big: true}, []int64{petscVec, int64(d.Rows)}); err == nil {
+			err = array.Write(w, bigDouble, d.Column(j))
+		}
+	}
+	return err
+}
