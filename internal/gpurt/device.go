@@ -17,8 +17,11 @@ type Properties struct {
 	Major, Minor      int    // compute capability
 	Multiprocessors   int
 	TotalBytes        int64
-	Failure           error // the sticky error that ended its use in this process
+	Failure           error // why the process cannot use it: its age, or a sticky error
 }
+
+// Capability returns the compute capability, as in "9.0".
+func (p Properties) Capability() string { return fmt.Sprintf("%d.%d", p.Major, p.Minor) }
 
 // device is one GPU.
 type device struct {
@@ -47,6 +50,10 @@ func newDevice(s *system, ordinal int) (*device, error) {
 	p.Major, errs[3] = s.d.DeviceAttribute(handle, cuda.CapabilityMajor)
 	p.Minor, errs[4] = s.d.DeviceAttribute(handle, cuda.CapabilityMinor)
 	p.Multiprocessors, errs[5] = s.d.DeviceAttribute(handle, cuda.Multiprocessors)
+	if p.Major < 7 {
+		old := fmt.Errorf("%s (%s) has compute capability %s, and the kernels need 7.0", p.Name, p.Model, p.Capability())
+		g.failure.Store(&old)
+	}
 	return g, errors.Join(errs[:]...)
 }
 

@@ -143,17 +143,15 @@ func PinnedStats() pinnedpool.Stats {
 const PinningAdvice = "raise the memlock limit (ulimit -l unlimited; Docker: --ulimit memlock=-1; " +
 	"systemd: LimitMEMLOCK=infinity) or the container's memory limit"
 
-// ProbePinned pins one staging buffer through a GPU, and returns the size that it got.
-func ProbePinned(ordinal int) (bytes int, err error) {
-	err = visit(ordinal, func(c *context) error {
+// ProbePinned pins one staging buffer through a GPU. Only a real allocation tells whether that works.
+func ProbePinned(ordinal int) error {
+	return visit(ordinal, func(c *context) error {
 		b, err := c.gpu.sys.pool.Get(laneBytes, leastStaging)
 		if err == nil {
-			bytes = len(b.Bytes())
 			b.Release()
 		}
 		return err
 	})
-	return bytes, err
 }
 
 // pinner allocates portable pinned memory through the calling thread's context.
