@@ -2,16 +2,18 @@ package gpu
 
 import (
 	"errors"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/emu"
 	"github.com/amgsrv/amgsrv/internal/gpurt"
+	"github.com/amgsrv/amgsrv/internal/testenv"
 )
 
 func TestListShowsMemoryAndFailure(t *testing.T) {
-	d := emu.LoadSource(t, "../internal/gpurt/testdata/kernels.cu", 2)
+	d := emu.LoadSource(t, filepath.Join(testenv.Root(), "internal/gpurt/testdata/kernels.cu"), 2)
 	d.SetMemory(0, 1<<30)
 	d.Crash(1, 0)
 	for ordinal, want := range []error{nil, backend.ErrDeviceLost} {

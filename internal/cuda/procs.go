@@ -55,7 +55,7 @@ const (
 	procCount
 )
 
-// procNames holds the symbols that the names in cuda.h 12.4 stand for.
+// procNames holds the symbols, in the versions of cuda.h 12.4.
 var procNames = [procCount]string{
 	cuInit:                      "cuInit",
 	cuGetErrorString:            "cuGetErrorString",

@@ -11,6 +11,7 @@ import (
 	"github.com/amgsrv/amgsrv/gpu"
 	"github.com/amgsrv/amgsrv/internal/cuda"
 	"github.com/amgsrv/amgsrv/internal/gpurt"
+	"github.com/amgsrv/amgsrv/internal/size"
 	"github.com/amgsrv/amgsrv/pinnedpool"
 )
 
@@ -103,7 +104,7 @@ func (r *Report) examineDevices() {
 			r.problem("nvidia-smi shows who is using it, and whether its compute mode admits one process only", "%v", err)
 		} else if g.FreeBytes < g.TotalBytes/10 {
 			r.problem("nvidia-smi shows who holds the rest; --devices picks another GPU",
-				"%s has only %s of %s free", g.Name, size(g.FreeBytes), size(g.TotalBytes))
+				"%s has only %s of %s free", g.Name, size.Format(g.FreeBytes), size.Format(g.TotalBytes))
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"text/tabwriter"
 
+	"github.com/amgsrv/amgsrv/internal/size"
 	"github.com/amgsrv/amgsrv/pinnedpool"
 )
 
@@ -14,9 +15,9 @@ func (r *Report) WriteText(w io.Writer) {
 	defer t.Flush()
 
 	fmt.Fprintln(t, "Devices")
-	fmt.Fprintf(t, "  cpu\t%s, %d of %d cores\t%s free\n", r.Host.Platform, r.Host.Threads, r.Host.Cores, size(r.Host.FreeBytes))
+	fmt.Fprintf(t, "  cpu\t%s, %d of %d cores\t%s free\n", r.Host.Platform, r.Host.Threads, r.Host.Cores, size.Format(r.Host.FreeBytes))
 	for _, g := range r.Devices {
-		state := fmt.Sprintf("%s of %s free", size(g.FreeBytes), size(g.TotalBytes))
+		state := fmt.Sprintf("%s of %s free", size.Format(g.FreeBytes), size.Format(g.TotalBytes))
 		if g.Failed != "" {
 			state = "failed"
 		} else if g.Utilization != nil {
@@ -45,12 +46,12 @@ func (r *Report) WriteText(w io.Writer) {
 	}
 
 	p := r.Pinned
-	memlock := size(p.MemlockBytes)
+	memlock := limit(p.MemlockBytes)
 	if p.IPCLock && p.MemlockBytes != pinnedpool.Unlimited {
 		memlock += ", lifted by CAP_IPC_LOCK"
 	}
 	fmt.Fprintf(t, "\nPinned memory\n  mode\t%s\n  --pinned-max\t%s\n  memlock limit\t%s\n  cgroup headroom\t%s\n  advice\t%s\n",
-		p.Mode, size(p.MaxBytes), memlock, size(p.CgroupHeadroomBytes), p.Advice)
+		p.Mode, size.Format(p.MaxBytes), memlock, limit(p.CgroupHeadroomBytes), p.Advice)
 
 	if len(r.Problems) == 0 {
 		fmt.Fprintln(t, "\nNo problems found.")
@@ -62,13 +63,9 @@ func (r *Report) WriteText(w io.Writer) {
 	}
 }
 
-func size(bytes int64) string {
+func limit(bytes int64) string {
 	if bytes == pinnedpool.Unlimited {
 		return "unlimited"
 	}
-	value, units := float64(bytes), []string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for value >= 1024 && len(units) > 1 {
-		value, units = value/1024, units[1:]
-	}
-	return fmt.Sprintf("%.4g %s", value, units[0])
+	return size.Format(bytes)
 }

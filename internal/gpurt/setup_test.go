@@ -2,6 +2,9 @@ package gpurt
 
 import (
 	_ "embed"
+	"flag"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,13 +13,28 @@ import (
 	"github.com/amgsrv/amgsrv/internal/emu"
 )
 
+//go:generate nvcc -ptx -arch=compute_70 -o testdata/kernels.ptx testdata/kernels.cu
+
 //go:embed testdata/kernels.ptx
 var ptx []byte
+
+//go:embed testdata/kernels.cu
+var source []byte
+
+// The test binary needs no file beside it, so it can be taken to a machine with a GPU.
+var onlyReal = flag.Bool("real", false, "run only the tests on a real GPU, and fail without one")
 
 // emulate gives the test emulated GPUs, and checks at its end that everything was given back.
 func emulate(t testing.TB, devices int) *emu.Driver {
 	t.Helper()
-	d := emu.LoadSource(t, "testdata/kernels.cu", devices)
+	if *onlyReal {
+		t.SkipNow()
+	}
+	kernels := filepath.Join(t.TempDir(), "kernels.cu")
+	if err := os.WriteFile(kernels, source, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	d := emu.LoadSource(t, kernels, devices)
 	t.Cleanup(func() {
 		SetPinnedMax(-1)
 		s := started()
@@ -44,7 +62,9 @@ func emulate(t testing.TB, devices int) *emu.Driver {
 
 func needGPU(t testing.TB) {
 	t.Helper()
-	if n, err := Count(); n == 0 {
+	if n, err := Count(); n == 0 && *onlyReal {
+		t.Fatal(err)
+	} else if n == 0 {
 		t.Skipf("needs a real GPU: %v", err)
 	}
 	t.Cleanup(func() {
@@ -53,8 +73,7 @@ func needGPU(t testing.TB) {
 	})
 }
 
-// onBoth runs f on an emulated GPU, and on a real one if there is one. The latter needs no file:
-// run the test binary with -test.run /real.
+// onBoth runs f on an emulated GPU, and on a real one if there is one.
 func onBoth(t *testing.T, f func(t *testing.T)) {
 	t.Run("emulated", func(t *testing.T) {
 		emulate(t, 1)

@@ -51,6 +51,9 @@ func (q *Queue) pinBlock(p *place) (*pinnedpool.Buffer, error) {
 	if errors.Is(err, backend.ErrDeviceLost) {
 		backend.Fail(err)
 	}
+	if errors.Is(err, pinnedpool.ErrRefused) {
+		return nil, fmt.Errorf("%w; %s", err, PinningAdvice)
+	}
 	if err == nil {
 		q.warn(q.Name() + " ran out of memory, so its least used arrays are in host memory, which is slower")
 	}
