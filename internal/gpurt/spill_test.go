@@ -89,6 +89,24 @@ func TestSpillTakesTheColdestAndRebuildsGraphs(t *testing.T) {
 	})
 }
 
+func TestFreedHostMemoryIsIdleBeforeItsReuse(t *testing.T) {
+	emulate(t, 1)
+	q, other := open(t, 0, Config{MemoryMax: 1}), open(t, 0, Config{MemoryMax: 1})
+	do(t, q, func() {
+		x := q.Alloc(backend.Float64, 100)
+		q.Zero(x)
+		q.Free(x)
+	})
+	do(t, other, func() {
+		y := backend.Put(other, ramp(100, 0))
+		do(t, q, q.Sync)
+		wantRamp(t, other, y, 0)
+	})
+	if s := PinnedStats(); s.Reuses != 1 {
+		t.Errorf("pool %+v", s)
+	}
+}
+
 func TestFragmentsAreJoinedWithoutSpilling(t *testing.T) {
 	d := emulate(t, 1)
 	SetPinnedMax(0)

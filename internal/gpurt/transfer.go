@@ -3,6 +3,7 @@ package gpurt
 import (
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -152,8 +153,18 @@ func (q *Queue) Upload(dst backend.Buffer, src []byte) {
 		q.Sync()
 		copy(o.host.Bytes()[o.offset:], src)
 	case !q.staged((*lane).upload, o.pointer(), src):
-		q.check(q.d.Write(o.pointer(), src, q.stream))
+		q.uploadPageable(o.pointer(), src)
 	}
+}
+
+// uploadPageable allows for a host program that has pinned src itself: the driver would then read it late.
+func (q *Queue) uploadPageable(dst cuda.Pointer, src []byte) {
+	if len(src) <= leastStaging {
+		q.check(q.d.Write(dst, slices.Clone(src), q.stream))
+		return
+	}
+	q.check(q.d.Write(dst, src, q.stream))
+	q.Sync()
 }
 
 // Download waits for the queue and copies src to dst.
