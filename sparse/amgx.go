@@ -158,7 +158,7 @@ func (r *reader) amgxBinary(in *bufio.Reader) (*content, error) {
 		c.X0 = Vector(readPart[float64](s, value, n*width, "solution"))
 	}
 	if s.end(); s.err == nil && hasDiagonal {
-		s.err = mergeDiagonal(b, height*width)
+		s.err = r.mergeDiagonal(b, int(height), int(width))
 	}
 	if s.err == nil {
 		c.Matrix, s.err = r.fromBlocks(b, int(height), int(width))
@@ -167,10 +167,17 @@ func (r *reader) amgxBinary(in *bufio.Reader) (*content, error) {
 }
 
 // mergeDiagonal moves the diagonal blocks from the end of the values to the ends of their rows.
-func mergeDiagonal(b *CSR, size int64) error {
+func (r *reader) mergeDiagonal(b *CSR, height, width int) error {
 	if err := checkOffsets(b.RowPtr, b.Rows, b.NNZ(), "row"); err != nil {
 		return err
 	}
+	if o := r.newOrder(int64(len(b.Val)), general); o != nil {
+		o.addBlocks(b, height, width)
+		for i := range b.Rows {
+			o.addBlock(i, i, height, width)
+		}
+	}
+	size := int64(height * width)
 	diagonal, col := clone(b.Val[b.NNZ()*size:]), array.Make[int32](b.NNZ()+int64(b.Rows))
 	for i := int64(b.Rows) - 1; i >= 0; i-- {
 		lo, hi := b.RowPtr[i], b.RowPtr[i+1]

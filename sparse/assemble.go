@@ -28,7 +28,7 @@ type slab struct {
 
 const (
 	slabSize  = 1 << 21
-	stripSize = 1 << 13
+	stripSize = 1 << 11
 )
 
 // A tripletList holds entries in the order of their arrival. It grows without copying.
@@ -164,9 +164,10 @@ func (s slab) strip(k int) slab {
 	return slab{s.row[lo:hi], s.col[lo:hi], s.val[lo:hi]}
 }
 
-// visit divides the slab's rows among the threads, and shows each one, in order, the strips that
-// touch its rows. No two threads write to one row, and the result does not depend on their number.
-func (s slab) visit(spans []span, f func(strip slab, own span)) {
+// visit divides the slab's rows among the threads, and shows each one the entries and mirror images
+// in its rows, in order and at most stripSize at a time. No two threads write to one row, and the
+// result does not depend on their number.
+func (s slab) visit(spans []span, sym symmetry, f func(own slab)) {
 	all := spans[0]
 	for _, r := range spans {
 		all = span{min(all.lo, r.lo), max(all.hi, r.hi)}
@@ -175,13 +176,67 @@ func (s slab) visit(spans []span, f func(strip slab, own span)) {
 	workers := min(workersFor(int64(len(s.row))), rows)
 	_ = each(workers, func(w int) error {
 		own := span{all.lo + int32(rows*w/workers), all.lo + int32(rows*(w+1)/workers) - 1}
+		var scratch slab
 		for k, r := range spans {
-			if r.lo <= own.hi && r.hi >= own.lo {
-				f(s.strip(k), own)
+			if r.lo > own.hi || r.hi < own.lo {
+				continue
+			}
+			strip := s.strip(k)
+			if own.has(r.lo) && own.has(r.hi) {
+				f(strip)
+			} else {
+				f(scratch.filter(strip, own, general))
+			}
+			if sym != general {
+				f(scratch.filter(slab{strip.col, strip.row, strip.val}, own, sym))
 			}
 		}
 		return nil
 	})
+}
+
+// filter returns the entries of from that lie in the rows own; if they are mirror images, only
+// those off the diagonal. It has no branch to mispredict on shuffled input.
+func (s *slab) filter(from slab, own span, mirror symmetry) slab {
+	size := len(from.row)
+	if len(s.row) < size {
+		*s = slab{make([]int32, size), make([]int32, size), make([]float64, size)}
+	}
+	factor, diagonal := float64(mirror), 0
+	if mirror == general {
+		factor, diagonal = 1, 1
+	}
+	row, col, val, n := s.row[:size], s.col[:size], s.val[:size], 0
+	for k, i := range from.row {
+		j := from.col[k]
+		row[n], col[n], val[n] = i, j, factor*from.val[k]
+		n += oneIf(own.has(i)) & (oneIf(i != j) | diagonal)
+	}
+	return slab{row[:n], col[:n], val[:n]}
+}
+
+func oneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// scatter appends the entries to their rows. next[i] moves from the start of row i to its end.
+// Separate loops let the cache misses of shuffled input overlap.
+func (s slab) scatter(next []int64, col []int32, val []float64) {
+	var buffer [stripSize]int64
+	places := buffer[:len(s.row)]
+	for k, i := range s.row {
+		places[k] = next[i]
+		next[i]++
+	}
+	for k, at := range places {
+		col[at] = s.col[k]
+	}
+	for k, at := range places {
+		val[at] = s.val[k]
+	}
 }
 
 // What assemble does with the list's memory.
@@ -194,38 +249,19 @@ const (
 func (t *tripletList) assemble(rows, cols int, sym symmetry, release bool) *CSR {
 	ptr := array.Make[int64](int64(rows) + 2)
 	spans := make([][]span, len(t.slabs))
-	length, mirror := ptr[2:], sym != general
 	for n, s := range t.slabs {
 		spans[n] = s.spans(sym)
-		s.visit(spans[n], func(s slab, own span) {
-			for k, i := range s.row {
-				if own.has(i) {
-					length[i]++
-				}
-				if mirror && s.col[k] != i && own.has(s.col[k]) {
-					length[s.col[k]]++
-				}
+		s.visit(spans[n], sym, func(own slab) {
+			length := ptr[2:]
+			for _, i := range own.row {
+				length[i]++
 			}
 		})
 	}
 	nnz := accumulate(ptr)
 	a := &CSR{Rows: rows, Cols: cols, RowPtr: ptr[:rows+1], Col: array.Make[int32](nnz), Val: array.Make[float64](nnz)}
 	for n, s := range t.slabs {
-		s.visit(spans[n], func(s slab, own span) {
-			// next[i] moves from the start of row i to its end, which is RowPtr[i+1].
-			next, col, val := ptr[1:], a.Col, a.Val
-			for k, i := range s.row {
-				j := s.col[k]
-				if own.has(i) {
-					at := next[i]
-					col[at], val[at], next[i] = j, s.val[k], at+1
-				}
-				if mirror && j != i && own.has(j) {
-					at := next[j]
-					col[at], val[at], next[j] = i, s.val[k]*float64(sym), at+1
-				}
-			}
-		})
+		s.visit(spans[n], sym, func(own slab) { own.scatter(ptr[1:], a.Col, a.Val) })
 		if release {
 			array.Release(s.row)
 			array.Release(s.col)
@@ -257,10 +293,12 @@ func (r *reader) matrixOf(t *tripletList, rows, cols int64, sym symmetry) (*CSR,
 					"store one triangle, or declare it general")
 			} else if paired {
 				r.note("the file is declared symmetric but stores both triangles; they were read as they stand")
+				r.keepTripletOrder(t, general)
 				return a, nil
 			}
 		}
 	}
+	r.keepTripletOrder(t, sym)
 	return t.assemble(int(rows), int(cols), sym, consume), nil
 }
 

@@ -240,6 +240,7 @@ func (b *boeingFile) elements(n, count, indices, values int64, shape byte, sym s
 		b.err = fmt.Errorf("the elements need fewer than the %d values that line 3 declares", values)
 		return nil
 	}
+	b.KeepOrder = false
 	a, b.err = b.matrixOf(t, n, n, general)
 	return a
 }

@@ -12,6 +12,15 @@ import (
 // stored order. Explicit zeros stay. It returns a itself if that is canonical already, and never
 // changes it. The matrix must be valid.
 func (a *CSR) Canonical() *CSR {
+	if a.isCanonical() {
+		return a
+	}
+	b := &CSR{Rows: a.Rows, Cols: a.Cols, RowPtr: clone(a.RowPtr), Col: clone(a.Col), Val: clone(a.Val)}
+	b.canonicalize()
+	return b
+}
+
+func (a *CSR) isCanonical() bool {
 	var unsorted atomic.Bool
 	forRows(a.RowPtr, func(lo, hi int) {
 		for i := lo; i < hi && !unsorted.Load(); i++ {
@@ -20,12 +29,7 @@ func (a *CSR) Canonical() *CSR {
 			}
 		}
 	})
-	if !unsorted.Load() {
-		return a
-	}
-	b := &CSR{Rows: a.Rows, Cols: a.Cols, RowPtr: clone(a.RowPtr), Col: clone(a.Col), Val: clone(a.Val)}
-	b.canonicalize()
-	return b
+	return !unsorted.Load()
 }
 
 func clone[T array.Number](s []T) []T {

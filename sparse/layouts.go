@@ -54,6 +54,7 @@ func (r *reader) fromCSR(a *CSR) (*CSR, error) {
 	if err := a.checkPattern(); err != nil {
 		return nil, err
 	}
+	r.keepBlockOrder(a, 1, 1)
 	a.canonicalize()
 	return a, nil
 }
@@ -97,6 +98,7 @@ func (r *reader) fromBlocks(b *CSR, height, width int) (*CSR, error) {
 	if err := b.checkPattern(); err != nil {
 		return nil, fmt.Errorf("counted in blocks, %w", err)
 	}
+	r.keepBlockOrder(b, height, width)
 	a.RowPtr, a.Col = array.Make[int64](int64(a.Rows)+1), array.Make[int32](int64(len(a.Val)))
 	forRows(b.RowPtr, func(lo, hi int) {
 		var blocks []float64

@@ -23,6 +23,8 @@ type ReadOptions struct {
 	// IndexBase says whether triplet text counts from 0 or from 1. If it is nil, the indices decide.
 	// 0 also admits a Matrix Market file that has an index 0.
 	IndexBase *int
+	// KeepOrder asks for System.Order, at a cost of 8 bytes for each entry.
+	KeepOrder bool
 }
 
 func (o ReadOptions) withDefaults() ReadOptions {

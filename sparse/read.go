@@ -14,6 +14,15 @@ type System struct {
 	Coordinates *Dense   // nodes x dimension
 	BlockSize   int      // unknowns per node; 0 if the source does not say
 	Notes       []string // what the user should know about how the source was read
+	Order       *Order   // only under ReadOptions.KeepOrder
+}
+
+// Order gives the place in the matrix of each value of a file, in the file's order, so that new
+// values can be given in that order too. It is nil where the file has the matrix's own order, and
+// for dense, diagonal and elemental storage.
+type Order struct {
+	Row, Col []int32
+	Mirror   float64 // the factor by which a value off the diagonal gives its mirror image, or 0
 }
 
 // Read reads a matrix, and any vectors stored with it, to the end of r. The format and its
@@ -56,12 +65,16 @@ func readFile[T any](r *reader, finish func(*content, error) (*T, error)) (*T, e
 	return result, nil
 }
 
+// ErrVector is wrapped by the error of Read for a file that holds vectors, which ReadDense reads.
+var ErrVector = errors.New("not a matrix")
+
 // A reader is the state of one call to read a file.
 type reader struct {
 	ReadOptions
 	path      string // empty for a stream
 	wantDense bool
 	notes     []string
+	order     *Order
 	used      [maxDepth + 1]int64 // bytes read at each depth of wrapping
 	failure   error               // of a stream: the cause of whatever a parser then complains about
 }
@@ -102,7 +115,7 @@ func (r *reader) system(c *content, err error) (*System, error) {
 		return nil, err
 	}
 	if c.vector {
-		return nil, fmt.Errorf("the file holds a vector of length %d, not a matrix", c.table.Rows)
+		return nil, fmt.Errorf("the file holds a vector of length %d, %w", c.table.Rows, ErrVector)
 	}
 	if c.table != nil {
 		c.Matrix = c.table.compress(false)
@@ -118,7 +131,7 @@ func (r *reader) system(c *content, err error) (*System, error) {
 			return nil, fmt.Errorf("%s: %w", [...]string{"the right-hand side", "the initial guess", "the coordinates"}[k], err)
 		}
 	}
-	c.Notes = r.notes
+	c.Notes, c.Order = r.notes, r.order
 	return &c.System, nil
 }
 

@@ -196,12 +196,14 @@ func (t *table) settleComma(titles [][]byte) error {
 		case len(row) > 2 || slices.ContainsFunc(row, func(c []byte) bool { return len(c) == 0 || bytes.ContainsAny(c, ".,") }):
 			return nil
 		case len(row) == 1:
-			single = single || k > 0
+			n, _ := text.Int(row[0], '.') // the first row may be the count of the others
+			single = single || k > 0 || n < int64(len(t.sample)-1) || t.whole && n >= int64(len(t.sample))
 		case !text.Bare(row[0]) || !isDigit(row[1][0]):
 			return nil
 		default:
 			two = true
-			single = single || string(row[0]) == "-0" || len(row[1]) > 1 && row[1][0] == '0' || bytes.ContainsAny(row[1], "eE")
+			single = single || string(row[0]) == "-0" || len(row[1]) > 1 && row[1][0] == '0' ||
+				len(row[1]) > 10 || bytes.ContainsAny(row[1], "eE")
 		}
 	}
 	lines, _ := t.src.Sample()
@@ -302,7 +304,7 @@ func checkDenseMatrix(d *Dense) error {
 	case indexed:
 		return errors.New("4 rows of 4 numbers are ambiguous: they may be a matrix in full, or complex triplets; save it as Matrix Market")
 	case d.Rows != d.Cols:
-		return fmt.Errorf("%d rows of %d numbers are neither triplets (row, column, value) nor a square matrix", d.Rows, d.Cols)
+		return fmt.Errorf("%d rows of %d numbers are neither triplets (row, column, value) nor square, so they are %w", d.Rows, d.Cols, ErrVector)
 	}
 	return nil
 }

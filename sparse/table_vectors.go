@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -52,15 +53,24 @@ func (t *table) checkUnnamedIndex(cells *[]int) error {
 	return nil
 }
 
+// firstIsSetApart tells whether a column's first cell is spelled as a count and the others are not,
+// as when a Fortran program writes a vector's length above it. A short column must also be padded
+// with zeros, or its first value may be whole by chance.
+func (t *table) firstIsSetApart(column int) bool {
+	rest := t.sample[1:]
+	if _, some := t.spelledBare(rest, column); some || !text.Bare(t.sample[0][column]) {
+		return false
+	}
+	return len(rest) >= 8 || slices.ContainsFunc(rest, func(row [][]byte) bool { return bytes.HasSuffix(row[len(row)-1], []byte{'0'}) })
+}
+
 // dense reads the given cells of every row.
 func (t *table) dense(cells []int) (*content, error) {
 	counted := cells[0] == 1 && len(t.sample[0][0]) > 0 // then the count is read too, and checked
 	if counted {
 		cells = slices.Insert(cells, 0, 0)
 	}
-	// Fortran programs often write a vector's length above it.
-	_, plain := t.spelledBare(t.sample[1:], cells[0])
-	maybeLength := len(cells) == 1 && len(t.sample) > 1 && text.Bare(t.sample[0][cells[0]]) && !plain
+	maybeLength := len(cells) == 1 && t.firstIsSetApart(cells[0])
 	cols, l := len(cells), t.layout(0, cells)
 	var blocks [][]float64
 	rows, err := t.src.Records(l, t.MaxEntries/int64(cols)+1, func(b *text.Batch) error {

@@ -127,7 +127,7 @@ var ErrComplex = errors.New("the values are complex, and only real systems are s
 	"export the real form [Re A, -Im A; Im A, Re A]")
 
 var (
-	complexCell = regexp.MustCompile(`^\(?[-+]?[\d.][-+\d.eEdD ]*([ij]|im)\)?$|^\([-+\d.eEdD ]+,([-+\d.eEdD ]+\)|[-+\d.eEdD]*)$`)
+	complexCell = regexp.MustCompile(`^\(?[-+]?[\d.][-+\d.eEdD ]*([ij]|im)\)?$|^\([-+\d.eEdD ]+(,[-+\d.eEdD ]*\)?)?$`)
 	notFinite   = regexp.MustCompile(`(?i)^[-+]?(nan(\(\w*\))?|inf|infinity|1\.#(inf|ind|qnan)\d*|[\d.,]+[ed]\+?\d{3,})$`)
 )
 

@@ -6,26 +6,30 @@ import (
 	"math/big"
 	"math/bits"
 	"strconv"
-	"sync"
 )
 
-var tens = [16]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
+var tens = [32]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
 
-// digits appends the digits at b[i:] to w, eight at a time, and returns where they end.
-// w wraps beyond 19 digits.
+// lead loads eight bytes, less '0' each, and counts the digits with which they start.
+func lead(b []byte) (word uint64, n int) {
+	word = binary.LittleEndian.Uint64(b) ^ 0x3030303030303030
+	return word, bits.TrailingZeros64((word+0x7676767676767676|word)&0x8080808080808080) >> 3
+}
+
+// decimal returns the number that a word's first n digits spell, by joining pairs, fours and eights.
+func decimal(word uint64, n int) uint64 {
+	word <<= uint(64 - 8*n)
+	word = (word * (10<<8 + 1)) >> 8 & 0x00ff00ff00ff00ff
+	word = (word * (100<<16 + 1)) >> 16 & 0x0000ffff0000ffff
+	return (word * (10000<<32 + 1)) >> 32
+}
+
+// digits appends the digits at b[i:] to w, and returns where they end. w wraps beyond 19 digits.
 func digits(b []byte, i int, w uint64) (uint64, int) {
-	for i+8 <= len(b) {
-		x := binary.LittleEndian.Uint64(b[i:i+8]) ^ 0x3030303030303030
-		n := bits.TrailingZeros64((x+0x7676767676767676|x)&0x8080808080808080) >> 3
-		if n == 0 {
-			return w, i
-		}
-		x <<= uint(-8*n) & 63
-		x = (x * (10<<8 + 1)) >> 8 & 0x00ff00ff00ff00ff
-		x = (x * (100<<16 + 1)) >> 16 & 0x0000ffff0000ffff
-		w = w*tens[n&15] + (x*(10000<<32+1))>>32
-		if i += n; n < 8 {
-			return w, i
+	for ; i+8 <= len(b); i += 8 {
+		word, n := lead(b[i : i+8])
+		if w = w*tens[n&31] + decimal(word, n); n < 8 {
+			return w, i + n
 		}
 	}
 	for ; i < len(b) && isDigit(b[i]); i++ {
@@ -74,18 +78,11 @@ func scanFloat(b []byte, start int, mark byte) (float64, int) {
 		e, i = scanExponent(b, i)
 		exp += e
 	}
-	v, ok := 0.0, true
-	switch {
-	case count > 19:
-		lead, dropped := leadingDigits(mantissa)
-		v, ok = approximate(lead, exp+dropped, 20)
-	case w >= 1<<53 || exp < -22 || exp > 22:
-		v, ok = approximate(w, exp, 2)
-	case exp < 0: // both operands are exact, so there is one rounding (Clinger 1990)
-		v = float64(int64(w)) / exactTens[-exp]
-	default:
-		v = float64(int64(w)) * exactTens[exp]
+	dropped := 0
+	if count > 19 {
+		w, dropped = leadingDigits(mantissa)
 	}
+	v, ok := round(w, exp+dropped)
 	if !ok {
 		if v, ok = exact(mantissa, exp); !ok {
 			return 0, start
@@ -143,30 +140,34 @@ type power struct {
 	exp      int
 }
 
-var powers = sync.OnceValue(func() *[maxPower - minPower + 1]power {
-	var table [maxPower - minPower + 1]power
+var powers = func() (table [maxPower - minPower + 1]power) {
 	const scale = 1200 // 2^scale 10^minPower has more than 64 bits
-	for k := range table {
-		e := k + minPower
-		x := new(big.Int).Lsh(big.NewInt(1), scale)
-		if p := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(max(e, -e))), nil); e < 0 {
-			x.Quo(x, p)
-		} else {
-			x.Mul(x, p)
-		}
+	ten, top := big.NewInt(10), new(big.Int)
+	x := new(big.Int).Exp(ten, big.NewInt(maxPower), nil)
+	x.Lsh(x, scale)
+	for k := len(table) - 1; k >= 0; k-- {
 		drop := x.BitLen() - 64
-		table[k] = power{x.Rsh(x, uint(drop)).Uint64(), drop - scale}
+		table[k] = power{top.Rsh(x, uint(drop)).Uint64(), drop - scale}
+		x.Quo(x, ten)
 	}
-	return &table
-})
+	return table
+}()
 
-// approximate rounds w 10^exp from one 64-bit product (after Lemire 2021), which falls short of
-// the truth by less than slack units. It gives up where that could change the rounding.
-func approximate(w uint64, exp int, slack uint64) (float64, bool) {
+// round returns the double nearest to w 10^exp, where a w of 19 digits may have had more. It takes
+// one 64-bit product (after Lemire 2021), which falls short of the truth by less than slack
+// units, and gives up where that could change the rounding.
+func round(w uint64, exp int) (float64, bool) {
+	if w < 1<<53 && exp >= 0 && exp < len(exactTens) { // exact operands, so one rounding (Clinger 1990)
+		return float64(int64(w)) * exactTens[exp], true
+	}
 	if w == 0 || exp < minPower || exp > maxPower {
 		return 0, w == 0
 	}
-	p, shift := powers()[exp-minPower], bits.LeadingZeros64(w)
+	slack := uint64(2)
+	if w >= 1e18 {
+		slack += 16
+	}
+	p, shift := powers[exp-minPower], bits.LeadingZeros64(w)
 	hi, _ := bits.Mul64(w<<(shift&63), p.mantissa)
 	extra := 10 + hi>>63 // bits beyond the 53 that are kept
 	half := uint64(1) << (extra - 1)

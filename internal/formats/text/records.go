@@ -116,8 +116,12 @@ func (p *piece) parse(l *Layout, limit int64) {
 	p.used, p.lines, p.records, p.err = 0, 0, 0, nil
 	for p.used < len(p.text) && p.records < limit {
 		if l.Cells == nil {
-			if p.parseClean(l, limit); p.used == len(p.text) || p.records >= limit {
-				return
+			if l.Indices == 2 && l.Values == 1 && l.Mark != l.Separator {
+				p.parseTriplets(l, limit)
+			}
+			stop := min(limit, p.records+16)
+			if p.parseClean(l, stop); p.used == len(p.text) || p.records >= stop {
+				continue
 			}
 		}
 		line, rest := Cut(p.text[p.used:])
@@ -130,93 +134,6 @@ func (p *piece) parse(l *Layout, limit int64) {
 		}
 		p.used, p.lines = len(p.text)-len(rest), p.lines+1
 	}
-}
-
-// gap passes the blanks and the separator at b[i:]. It returns -1 if they separate nothing.
-func gap(b []byte, i int, separator byte) int {
-	start := i
-	for isBlank(at(b, i)) {
-		i++
-	}
-	if at(b, i) == separator {
-		for i++; isBlank(at(b, i)); {
-			i++
-		}
-	} else if (separator != ' ' || i == start) && at(b, i) != '\n' && at(b, i) != '\r' {
-		return -1
-	}
-	return i
-}
-
-// parseClean is the fast path. It stops before the first line that has anything but the expected
-// numbers, and leaves that to parseCells, which accepts at least the same.
-func (p *piece) parseClean(l *Layout, limit int64) {
-	b, values, separator := p.text, p.Values, l.Separator
-	perLine := l.Values
-	if perLine == Any {
-		perLine = 1
-	}
-lines:
-	for i := p.used; i < len(b) && p.records < limit; {
-		for isBlank(at(b, i)) {
-			i++
-		}
-		var index [2]int32
-		for k := range l.Indices {
-			w, end := digits(b, i, 0)
-			if c := at(b, end); c == l.Mark && c != separator {
-				var v float64
-				if v, end = scanFloat(b, i, c); v >= 0 && v < 1<<31 && float64(int64(v)) == v {
-					w = uint64(v)
-				} else {
-					break lines
-				}
-			} else if end-i > 10 {
-				break lines
-			}
-			if end == i || int64(w) < l.Lo[k&1] || int64(w) > l.Hi[k&1] {
-				break lines
-			}
-			index[k&1] = int32(int64(w) - l.Shift)
-			if at(b, end) == separator && at(b, end+1) > ' ' {
-				i = end + 1
-			} else if i = gap(b, end, separator); i < 0 {
-				break lines
-			}
-		}
-		for range perLine {
-			v, end := scanFloat(b, i, l.fastMark())
-			if end == i {
-				break lines
-			}
-			values = append(values, v)
-			if i = end; at(b, end) != '\n' {
-				if i = gap(b, end, separator); i < 0 {
-					break lines
-				}
-			}
-		}
-		if c := at(b, i); c == '\r' && at(b, i+1) == '\n' {
-			i++
-		} else if c != '\n' && c != '\r' {
-			break
-		}
-		i++
-		for k := range l.Indices {
-			p.Index[k&1] = append(p.Index[k&1], index[k&1])
-		}
-		p.Values, p.used = values, i
-		p.lines++
-		p.records++
-	}
-}
-
-// fastMark is the decimal mark outside quotes.
-func (l *Layout) fastMark() byte {
-	if l.Mark == l.Separator {
-		return '\xff'
-	}
-	return l.Mark
 }
 
 var indexNames = [2]string{"row", "column"}
