@@ -103,10 +103,9 @@ func (z *npzFile) member(name string, in io.Reader) error {
 }
 
 func skipNPY(in io.Reader, h *npyHeader) error {
-	for range h.Size { // the product might overflow
-		if _, err := io.CopyN(io.Discard, in, h.count); err != nil {
-			return array.ErrShort
-		}
+	size := min(float64(h.Size)*float64(h.count), 1<<62)
+	if _, err := io.CopyN(io.Discard, in, int64(size)); err != nil {
+		return array.ErrShort
 	}
 	return nil
 }

@@ -2,8 +2,6 @@ package sparse
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,7 +29,7 @@ const (
 // text reads any text format but Harwell-Boeing.
 func (r *reader) text(src *text.Source) (*content, error) {
 	var titles [][]byte
-	var first error
+	var first, missing error
 	for ; ; src.Skip() {
 		line, ok := src.Peek()
 		if !ok && first == nil {
@@ -46,15 +44,21 @@ func (r *reader) text(src *text.Source) (*content, error) {
 		if words := headerWords(line); len(words) > 1 && (words[0] == "amgx" || words[0] == "nvamg") && hasPrefix(line, "%%") {
 			return nil, src.Errorf("AMGX's line must come after the %%%%MatrixMarket banner")
 		}
+		if string(line) == text.EmptyCell {
+			missing = src.Errorf("%w", text.ErrEmptyCell)
+		}
 		if len(text.Plain.Split(nil, line[:min(len(line), 1024)])) == 0 || len(bytes.Trim(line, " \t,;|\"")) == 0 {
 			continue
 		}
 		if isData(line) {
 			break
 		}
-		if titles = append(titles, bytes.Clone(line)); first == nil {
+		if titles, missing = append(titles, bytes.Clone(line)), nil; first == nil {
 			first = src.Errorf("%s begins no known format, and no rows of numbers follow", text.Quote(line))
 		}
+	}
+	if missing != nil {
+		return nil, missing
 	}
 	if len(titles) > 0 {
 		r.note("%d line(s) above the numbers, from %s on, were taken as titles", len(titles), text.Quote(titles[0]))
@@ -142,13 +146,17 @@ func (t *table) survey(titles [][]byte) error {
 	first, second := t.sample[0], t.sample[min(1, len(t.sample)-1)]
 	size, integers := wholeNumbers(first)
 	switch {
-	case len(first) == len(second) && len(first[0]) == 0 && len(second[0]) > 0: // pandas: ",0,1" over an index
+	case len(first) == len(second) && len(first[0]) == 0 && len(second[0]) > 0 && string(first[1]) == "0" && counts(t.sample[1:], 0):
+		// pandas writes the header ",0,1" above an index.
 		line, _ := t.src.Peek()
 		titles = append(titles, bytes.Clone(line))
 		t.skipRow()
-	case integers && len(first) <= 2 && len(first) != len(second):
+	case integers && len(first) <= 2 && len(first) != len(second) && !t.isHeader(titles, len(second)):
 		t.size = size
 		t.skipRow()
+	}
+	if err := t.checkLastTitle(titles); err != nil {
+		return err
 	}
 	t.findNames(titles)
 	lines, _ = t.src.Sample()
@@ -157,6 +165,27 @@ func (t *table) survey(titles [][]byte) error {
 		skip = 2
 	}
 	return t.FindMark(lines, t.src.Line(), skip)
+}
+
+// isHeader tells whether the last title has the given number of cells, and more than one.
+func (t *table) isHeader(titles [][]byte, cells int) bool {
+	return len(titles) > 0 && cells > 1 && t.Separator != ' ' && len(t.Split(nil, titles[len(titles)-1])) == cells
+}
+
+var decimalNumber = regexp.MustCompile(`(^|\s)[-+]?\d+[.,]\d+([eE][-+]?\d+)?($|\s)`)
+
+// checkLastTitle refuses a spoilt first row, such as "about 1.5", that would be lost as a title.
+func (t *table) checkLastTitle(titles [][]byte) error {
+	n := len(titles)
+	if n == 0 || len(t.sample) == 0 {
+		return nil
+	}
+	fits := func(title []byte) bool { return len(t.Split(nil, title)) == len(t.sample[0]) }
+	last := titles[n-1]
+	if slices.ContainsFunc(t.Split(nil, last), decimalNumber.Match) && !bytes.ContainsAny(last, "=:") && (fits(last) || n > 1 && fits(titles[n-2])) {
+		return t.src.Errorf("the line above, %s, is neither a row of numbers nor a header; if it is a title, start it with #", text.Quote(last))
+	}
+	return nil
 }
 
 func (t *table) skipRow() {
@@ -188,6 +217,9 @@ func (t *table) findNames(titles [][]byte) {
 	}
 }
 
+// looseComma matches a comma that cannot be inside a number.
+var looseComma = regexp.MustCompile(`(?m)^"?[-+\d]+(",|,\D|,\d+,)`)
+
 // settleComma decides whether rows like 1,5 hold one number or two.
 func (t *table) settleComma(titles [][]byte) error {
 	single, two := false, false
@@ -207,7 +239,7 @@ func (t *table) settleComma(titles [][]byte) error {
 		}
 	}
 	lines, _ := t.src.Sample()
-	if !two || !single && (bytes.Contains(lines, []byte(", ")) || bytes.Contains(lines, []byte(`",`))) {
+	if !two || !single && looseComma.Match(lines) {
 		return nil
 	}
 	if len(titles) > 0 && !single {
@@ -224,118 +256,4 @@ func (t *table) settleComma(titles [][]byte) error {
 	t.Separator = ' '
 	t.split()
 	return nil
-}
-
-// filled returns the positions of the first row's cells that are not empty.
-func (t *table) filled() (cells []int) {
-	for k, cell := range t.sample[0] {
-		if len(cell) > 0 {
-			cells = append(cells, k)
-		}
-	}
-	return cells
-}
-
-// layout reads the given cells, and lets others be if a header names them.
-func (t *table) layout(indices int, cells []int) *text.Layout {
-	l := &text.Layout{Dialect: t.Dialect, Indices: indices, Values: len(cells) - indices, Hi: [2]int64{maxDimension, maxDimension}}
-	if len(cells) < len(t.sample[0]) || !slices.IsSorted(cells) {
-		l.Cells, l.Width = cells, len(t.names)
-	}
-	return l
-}
-
-var columnNames = [...]*regexp.Regexp{
-	regexp.MustCompile(`^(i|ia|ii|r|rows?|irn|irow|row[ _.-]?(index|indices|idx|ind|id|no|number))$`),
-	regexp.MustCompile(`^(j|ja|jj|c|cols?|columns?|jcn|jcol|icol|col(umn)?[ _.-]?(index|indices|idx|ind|id|no|number))$`),
-	regexp.MustCompile(`^(v|x|s|a|a_?ij|vals?|values?|data|entry|weight|coeff?(icient)?|re|real)$`),
-}
-
-// tripletCells returns the positions of the row, the column and the value, if the names tell them.
-func tripletCells(names []string) []int {
-	var cells []int
-	for _, pattern := range columnNames {
-		cells = append(cells, slices.IndexFunc(names, pattern.MatchString))
-	}
-	if len(names) == 3 && cells[2] < 0 {
-		cells[2] = 3 - cells[0] - cells[1]
-	}
-	if slices.Min(cells) < 0 {
-		return nil
-	}
-	return cells
-}
-
-func (t *table) read() (*content, error) {
-	if len(t.sample) == 0 {
-		return nil, t.src.Errorf("there are no numbers")
-	}
-	if slices.ContainsFunc(t.names, func(s string) bool { return s == "im" || strings.HasPrefix(s, "imag") }) {
-		return nil, text.ErrComplex
-	}
-	if indices := t.hypreIndices(); indices > 0 {
-		return t.hypre(t.src, indices)
-	}
-	if cells := tripletCells(t.names); cells != nil {
-		return t.triplets(cells)
-	}
-	cells := t.filled()
-	if t.hasIndexColumn() && len(cells) > 1 && cells[0] == 0 {
-		cells = cells[1:]
-	} else if err := t.checkUnnamedIndex(&cells); err != nil {
-		return nil, err
-	}
-	if !t.wantDense && len(cells) == 3 {
-		return t.triplets(cells)
-	}
-	c, err := t.dense(cells)
-	if err == nil && !t.wantDense && !c.vector {
-		err = checkDenseMatrix(c.table)
-	}
-	return c, err
-}
-
-// checkDenseMatrix refuses a table that is more likely something else than a matrix written out in full.
-func checkDenseMatrix(d *Dense) error {
-	indexed := d.Cols == 4 && !slices.ContainsFunc(d.Data[:2*d.Rows], func(v float64) bool { return v < 1 || v != float64(int64(v)) })
-	switch {
-	case d.Cols == 4 && d.Rows != 4:
-		return fmt.Errorf("there are 4 columns; if they are row, column, real and imaginary part, %w", text.ErrComplex)
-	case indexed:
-		return errors.New("4 rows of 4 numbers are ambiguous: they may be a matrix in full, or complex triplets; save it as Matrix Market")
-	case d.Rows != d.Cols:
-		return fmt.Errorf("%d rows of %d numbers are neither triplets (row, column, value) nor square, so they are %w", d.Rows, d.Cols, ErrVector)
-	}
-	return nil
-}
-
-// hypreIndices returns 2 for a part of a hypre matrix, 1 for one of a vector, and otherwise 0.
-func (t *table) hypreIndices() int {
-	ranges, ok := wholeNumbers(t.sample[0])
-	if !ok || t.Separator != ' ' || t.size != nil || len(ranges) != 2 && len(ranges) != 4 ||
-		slices.ContainsFunc(t.sample[0], func(c []byte) bool { return !text.Bare(c) }) {
-		return 0
-	}
-	if ijPartName.MatchString(t.path) {
-		return len(ranges) / 2
-	}
-	if len(ranges) == 4 && slices.ContainsFunc(t.sample, func(row [][]byte) bool { return len(row) == 3 }) && !t.wantDense {
-		return 2
-	}
-	// A vector's lines count from the first number of the header up to the second.
-	count := min(ranges[1]-ranges[0]+1, int64(len(t.sample)-1))
-	if len(ranges) == 4 || count < 1 || !counts(t.sample[1:count+1], ranges[0]) || len(t.sample[1]) != 2 || count < 3 && text.Bare(t.sample[1][1]) {
-		return 0
-	}
-	return 1
-}
-
-// counts tells whether the rows' first cells count up from the given number.
-func counts(rows [][][]byte, from int64) bool {
-	for k, row := range rows {
-		if i, ok := text.Int(row[0], '.'); !ok || i != from+int64(k) {
-			return false
-		}
-	}
-	return true
 }

@@ -28,6 +28,9 @@ func (t *table) triplets(cells []int) (*content, error) {
 		}
 	}
 	c := list.census()
+	if t.size != nil && (int64(c.maxRow) > t.size[0] || int64(c.maxCol) > t.size[len(t.size)-1]) {
+		return nil, fmt.Errorf("the first row, %v, is either an entry that lacks its value, or a size that the indices exceed", t.size)
+	}
 	base, err := t.indexBase(c)
 	if err != nil {
 		return nil, err

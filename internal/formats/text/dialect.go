@@ -122,6 +122,12 @@ func (d *Dialect) FindMark(sample []byte, first int64, skip int) error {
 	return nil
 }
 
+// EmptyCell is how a CSV file of one column shows a missing value, unlike a blank line.
+const EmptyCell = `""`
+
+// ErrEmptyCell refuses a missing value.
+var ErrEmptyCell = errors.New("a cell is empty: every value must be given")
+
 // ErrComplex refuses complex numbers.
 var ErrComplex = errors.New("the values are complex, and only real systems are supported: " +
 	"export the real form [Re A, -Im A; Im A, Re A]")
@@ -138,7 +144,7 @@ func (d Dialect) Value(cell []byte) (float64, error) {
 	}
 	switch {
 	case len(cell) == 0:
-		return 0, errors.New("a cell is empty: every value must be given")
+		return 0, ErrEmptyCell
 	case Numeric(cell):
 		return 0, fmt.Errorf("%s does not use the file's decimal mark %q: use one mark, and no thousands separators", Quote(cell), string(d.Mark))
 	case notFinite.Match(cell):

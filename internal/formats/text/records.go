@@ -19,9 +19,8 @@ type Layout struct {
 	Hint            string   // follows a complaint about an index 0
 
 	// Cells gives the position of each index and value, where they are not simply the first cells.
-	// Other cells must be empty, or lie before Width.
-	Cells []int
-	Width int
+	// Other cells must be empty, or Ignored.
+	Cells, Ignored []int
 }
 
 // A Batch holds consecutive records: indices in Index[0] and Index[1], values line after line.
@@ -131,6 +130,9 @@ func (p *piece) parse(l *Layout, limit int64) {
 				p.Values = p.Values[:values]
 				return
 			}
+		} else if string(line) == EmptyCell {
+			p.err = ErrEmptyCell
+			return
 		}
 		p.used, p.lines = len(p.text)-len(rest), p.lines+1
 	}
@@ -187,7 +189,12 @@ func (l *Layout) pick(cells [][]byte, line []byte) ([][]byte, error) {
 		for k, at := range l.Cells {
 			picked[k], cells[at] = cells[at], nil
 		}
-		if !slices.ContainsFunc(cells[min(l.Width, len(cells)):], func(c []byte) bool { return len(c) > 0 }) {
+		for _, at := range l.Ignored {
+			if at < len(cells) {
+				cells[at] = nil
+			}
+		}
+		if !slices.ContainsFunc(cells, func(c []byte) bool { return len(c) > 0 }) {
 			return picked, nil
 		}
 		return nil, fmt.Errorf("%s fills a cell that the first row leaves empty", Quote(line))
