@@ -127,6 +127,10 @@ func addProfile(ctx context.Context, r *Result, p solver.Problem, o solver.Optio
 	if err != nil {
 		return err
 	}
+	if len(entries) == 0 {
+		r.Warnings = append(r.Warnings, "there is no profile: only kernels on a GPU are timed")
+		return nil
+	}
 	for _, e := range entries {
 		r.Kernels = append(r.Kernels, Kernel{e.Kernel, e.Label, e.Calls, e.Seconds, e.Bytes})
 	}

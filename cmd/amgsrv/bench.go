@@ -27,7 +27,7 @@ three runs, each with a fresh setup, and the residual checked on the host by sep
 	flags.StringVar(&config.Suite, "suite", "", "`gpu|cpu`: the sizes of the standard systems, and the default device (default gpu if there is one)")
 	rhs := flags.String("rhs", "", "`FILE` with the right-hand side for each MATRIX")
 	flags.IntVar(&config.Runs, "runs", 3, "report the best of `N` runs")
-	flags.BoolVar(&config.Profile, "profile", false, "add time and bandwidth for each kernel and level, from one more run")
+	flags.BoolVar(&config.Profile, "profile", false, "add time and bandwidth for each GPU kernel and level, from one more run")
 	asJSON := flags.Bool("json", false, "print the results as JSON")
 	hints, in, options := addHintFlags(cmd), newReader(cmd), addOptionFlags(cmd)
 

@@ -3,6 +3,7 @@ package main
 import (
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/amgsrv/amgsrv/bench"
@@ -58,10 +59,22 @@ func TestBench(t *testing.T) {
 			t.Errorf("got %+v", r)
 		}
 	}
-	out, _ := amgsrv(t, 0, "bench", "gallery:poisson7:16", "--runs", "1", "--profile")
-	requireAll(t, out, "poisson7 16", "4,096", "by kernel", "of copy")
+	out, warnings := amgsrv(t, 0, "bench", "gallery:poisson7:16", "--runs", "1", "--profile", "--devices", "cpu")
+	requireAll(t, out+warnings, "poisson7 16", "4,096", "no profile")
 	out, _ = amgsrv(t, exitNotConverged, "bench", "gallery:poisson7:24", "--max-iterations", "1")
 	requireAll(t, out, "max_iterations")
 	out, _ = amgsrv(t, exitFailure, "bench", "missing.mtx", "gallery:poisson7:8")
 	requireAll(t, out, "poisson7 8")
+}
+
+func TestBenchSummary(t *testing.T) {
+	var out strings.Builder
+	printBenchSummary(&out, &bench.Report{
+		Mean: &bench.Mean{Against: "the record", Systems: 8, TotalRatio: 2.5, SolveRatio: 1.25},
+		Results: []bench.Result{{System: "A.mtx", CopyBandwidth: 3e12, Kernels: []bench.Kernel{
+			{Name: "residual", Level: "0", Calls: 10, Seconds: 0.003, Bytes: 7.2e9}, {Name: "scan", Level: "1", Calls: 1, Seconds: 0.001},
+		}}},
+	})
+	requireAll(t, strings.Join(strings.Fields(out.String()), " "),
+		"×total 2.50, ×solve 1.25", "3000 GB/s", "residual 0 10 3.00 75.0% 300.0 2400 80%", "scan 1 1 1.00 25.0% 1000.0 - -")
 }

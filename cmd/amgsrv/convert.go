@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 
@@ -42,11 +43,11 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	var rhsOut output
 	if c.rhsOutput != "" {
-		if rhsOut, err = newVectorOutput(c.rhsOutput); err != nil {
+		if rhsOut, err = newOutput(c.rhsOutput); err != nil {
 			return err
 		}
 	}
-	s, d, err := c.read(cmd, args[0], out.format)
+	s, d, err := c.read(cmd, args[0])
 	switch {
 	case err != nil:
 		return err
@@ -73,7 +74,7 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // read returns the input as a system where it is one, and as vectors where it should be written as such.
-func (c *convertCommand) read(cmd *cobra.Command, name string, to sparse.Format) (s *sparse.System, d *sparse.Dense, err error) {
+func (c *convertCommand) read(cmd *cobra.Command, name string) (s *sparse.System, d *sparse.Dense, err error) {
 	if c.vectors {
 		err = c.in.vectors(&d, "vectors", name, nil)
 		return nil, d, err
@@ -81,16 +82,16 @@ func (c *convertCommand) read(cmd *cobra.Command, name string, to sparse.Format)
 	var consumed bytes.Buffer // standard input may have to be read twice
 	stdin := cmd.InOrStdin()
 	cmd.SetIn(io.TeeReader(stdin, &consumed))
-	if s, err = c.in.system(name); err != nil {
+	s, err = c.in.system(name)
+	if errors.Is(err, sparse.ErrVector) {
 		cmd.SetIn(io.MultiReader(&consumed, stdin))
 		c.in.stdinUsed = false
-		// Three columns are more likely faulty triplets than vectors.
-		if c.in.vectors(&d, "vectors", name, nil) != nil || d.Cols == 3 {
-			return nil, nil, err
-		}
-		return nil, d, nil
+		err = c.in.vectors(&d, "vectors", name, nil)
+		return nil, d, err
+	} else if err != nil {
+		return nil, nil, err
 	}
-	if a := s.Matrix; a.Cols == 1 && a.Rows > 1 && to != sparse.NPZ {
+	if a := s.Matrix; a.Cols == 1 && a.Rows > 1 {
 		d = sparse.NewDense(a.Rows, 1)
 		for i := range a.Rows {
 			if _, vals := a.Row(i); len(vals) > 0 {

@@ -100,14 +100,8 @@ func (r *reader) vectors(dst **sparse.Dense, what, name string, a *sparse.CSR) e
 	if err != nil {
 		return fmt.Errorf("%s: %w", what, err)
 	}
-	if a != nil && d.Rows == 1 && d.Cols == a.Rows {
-		d = sparse.Vector(d.Data)
-	}
 	if a != nil && d.Rows != a.Rows {
 		return fmt.Errorf("%s: %s has %d rows, but the matrix has %d", what, name, d.Rows, a.Rows)
-	}
-	if err := d.Validate(); err != nil {
-		return fmt.Errorf("%s: %s: %w", what, name, err)
 	}
 	*dst = d
 	return nil

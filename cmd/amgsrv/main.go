@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -63,6 +64,9 @@ Exit status: 0 converged, 1 bad input or no resources, 2 usage, 3 did not conver
 		}
 		parsed = true
 		solver.SetResources(*resources)
+		if resources.Threads > 0 && cmd.Name() != "serve" { // a server must answer while it solves
+			runtime.GOMAXPROCS(resources.Threads)
+		}
 		return nil
 	}
 

@@ -40,18 +40,6 @@ func newOutput(name string) (output, error) {
 	return o, errors.Join(f.Close(), os.Remove(f.Name()))
 }
 
-// newVectorOutput is newOutput for a format that must hold vectors.
-func newVectorOutput(name string) (output, error) {
-	o, err := newOutput(name)
-	if err != nil {
-		return o, err
-	}
-	if err := sparse.WriteDense(io.Discard, o.format, sparse.NewDense(1, 1)); err != nil {
-		return o, usagef("%s: %w", name, err)
-	}
-	return o, nil
-}
-
 func (o output) writeMatrix(a *sparse.CSR) error {
 	return o.failure(o.write(func(w io.Writer) error { return sparse.Write(w, o.format, a) }))
 }

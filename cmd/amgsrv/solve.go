@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -61,7 +60,7 @@ func (c *solveCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	var out output
 	if c.output != "" {
-		if out, err = newVectorOutput(c.output); err != nil {
+		if out, err = newOutput(c.output); err != nil {
 			return err
 		}
 	}
@@ -136,18 +135,11 @@ func (c *solveCommand) solver() (solveFunc, error) {
 	}
 	token := c.token
 	if token == "" && c.tokenFile != "" {
-		text, err := readSmallFile(c.tokenFile)
+		tokens, err := readTokens(c.tokenFile)
 		if err != nil {
-			return nil, fmt.Errorf("--token-file: %w", err)
+			return nil, err
 		}
-		lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool {
-			line = strings.TrimSpace(line)
-			return line == "" || line[0] == '#'
-		})
-		if len(lines) == 0 {
-			return nil, fmt.Errorf("--token-file: %s holds no token", c.tokenFile)
-		}
-		token = strings.TrimSpace(lines[0])
+		token = tokens[0]
 	}
 	return client.New(c.server, token).Solve, nil
 }

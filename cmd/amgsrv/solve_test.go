@@ -1,7 +1,9 @@
 package main
 
 import (
+	"log/slog"
 	"math"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +11,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/amgsrv/amgsrv/httpapi"
 	"github.com/amgsrv/amgsrv/internal/testenv"
 	"github.com/amgsrv/amgsrv/solver"
 	"github.com/amgsrv/amgsrv/sparse"
@@ -96,4 +99,27 @@ func TestSolveThatStopsShortStillWritesX(t *testing.T) {
 	if files, _ := os.ReadDir(filepath.Dir(x)); len(files) != 1 {
 		t.Errorf("left %v behind", files)
 	}
+}
+
+func TestSolveOnAServer(t *testing.T) {
+	const token = "a-token-for-this-test-only"
+	service, err := httpapi.New(httpapi.Config{DataDir: t.TempDir(), Tokens: []string{token}, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer service.Close()
+	server := httptest.NewServer(service)
+	defer server.Close()
+
+	here, there := filepath.Join(t.TempDir(), "x.npy"), filepath.Join(t.TempDir(), "x.npy")
+	remote := []string{"solve", "gallery:elasticity3d:8", "-o", there, "--server", server.URL}
+	_, stderr := amgsrv(t, exitFailure, remote...)
+	requireAll(t, stderr, "token")
+	remote = append(remote, "--token-file", tempFile(t, "tokens", "# the team\n"+token+"\n"))
+	amgsrv(t, 0, remote...)
+	amgsrv(t, 0, "solve", "gallery:elasticity3d:8", "-o", here)
+	if !floats.Equal(readVectors(t, here).Data, readVectors(t, there).Data) {
+		t.Error("the server's x is not the local one")
+	}
+	amgsrv(t, exitNotConverged, append(remote, "--max-iterations", "1")...)
 }
