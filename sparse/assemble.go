@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/amgsrv/amgsrv/internal/formats/array"
-	"github.com/amgsrv/amgsrv/internal/formats/text"
 )
 
 // symmetry is the factor by which a stored entry gives its mirror image.
@@ -19,118 +18,6 @@ const (
 	symmetric symmetry = 1
 	skew      symmetry = -1
 )
-
-// A slab is a run of triplets: the unit in which they are allocated and given back.
-type slab struct {
-	row, col []int32
-	val      []float64
-}
-
-const (
-	slabSize  = 1 << 21
-	stripSize = 1 << 11
-)
-
-// A tripletList holds entries in the order of their arrival. It grows without copying.
-type tripletList struct {
-	slabs []slab
-	count int64
-}
-
-func tripletsOf(row, col []int32, val []float64) *tripletList {
-	t := &tripletList{count: int64(len(val))}
-	for lo := 0; lo < len(val); lo += slabSize {
-		hi := min(lo+slabSize, len(val))
-		t.slabs = append(t.slabs, slab{row[lo:hi:hi], col[lo:hi:hi], val[lo:hi:hi]})
-	}
-	return t
-}
-
-// open returns the last slab, with room for at least one entry.
-func (t *tripletList) open() *slab {
-	if n := len(t.slabs); n == 0 || len(t.slabs[n-1].val) == cap(t.slabs[n-1].val) {
-		size := min(max(4*t.count, 64), slabSize)
-		t.slabs = append(t.slabs, slab{array.Make[int32](size)[:0], array.Make[int32](size)[:0], array.Make[float64](size)[:0]})
-	}
-	return &t.slabs[len(t.slabs)-1]
-}
-
-func (t *tripletList) add(i, j int, v float64) {
-	s := t.open()
-	s.row, s.col, s.val = append(s.row, int32(i)), append(s.col, int32(j)), append(s.val, v)
-	t.count++
-}
-
-// addBatch appends parsed lines. Without a column index it is 0, and without a value 1.
-func (t *tripletList) addBatch(b *text.Batch) error {
-	for lo := 0; lo < len(b.Index[0]); {
-		s := t.open()
-		at := len(s.val)
-		hi := min(len(b.Index[0]), lo+cap(s.val)-at)
-		s.row = append(s.row, b.Index[0][lo:hi]...)
-		s.col, s.val = s.col[:len(s.row)], s.val[:len(s.row)]
-		if len(b.Index[1]) > 0 {
-			copy(s.col[at:], b.Index[1][lo:])
-		}
-		if len(b.Values) > 0 {
-			copy(s.val[at:], b.Values[lo:])
-		} else {
-			fill(s.val[at:], 1)
-		}
-		t.count, lo = t.count+int64(hi-lo), hi
-	}
-	return nil
-}
-
-func fill[T any](s []T, v T) {
-	for k := range s {
-		s[k] = v
-	}
-}
-
-// A census tells where a list's entries lie.
-type census struct {
-	minRow, maxRow, minCol, maxCol int
-	lower, upper                   bool // any lie strictly below, or above, the diagonal
-	diagonal                       bool // a nonzero lies on it
-}
-
-func (t *tripletList) census() census {
-	none := census{minRow: math.MaxInt32, minCol: math.MaxInt32, maxRow: -1, maxCol: -1}
-	parts := slices.Repeat([]census{none}, workersFor(t.count))
-	_ = each(len(parts), func(w int) error {
-		c := none
-		for _, s := range t.slabs {
-			for k := len(s.row) * w / len(parts); k < len(s.row)*(w+1)/len(parts); k++ {
-				i, j := int(s.row[k]), int(s.col[k])
-				c = c.merge(census{i, i, j, j, i > j, i < j, i == j && s.val[k] != 0})
-			}
-		}
-		parts[w] = c
-		return nil
-	})
-	for _, c := range parts {
-		none = none.merge(c)
-	}
-	return none
-}
-
-func (c census) merge(d census) census {
-	return census{min(c.minRow, d.minRow), max(c.maxRow, d.maxRow), min(c.minCol, d.minCol), max(c.maxCol, d.maxCol),
-		c.lower || d.lower, c.upper || d.upper, c.diagonal || d.diagonal}
-}
-
-// rebase subtracts the bases from the indices.
-func (t *tripletList) rebase(rowBase, colBase int32) {
-	for _, s := range t.slabs {
-		forRanges(len(s.row), func(lo, hi int) {
-			for k := lo; k < hi; k++ {
-				s.row[k] -= rowBase
-				s.col[k] -= colBase
-			}
-		})
-	}
-}
 
 // A span is a range of rows, both ends included.
 type span struct{ lo, hi int32 }
@@ -247,6 +134,9 @@ const (
 
 // assemble builds the canonical matrix by a stable counting sort. The indices must be in range.
 func (t *tripletList) assemble(rows, cols int, sym symmetry, release bool) *CSR {
+	if release && sym == general && t.count > 0 && t.count == int64(len(t.whole.val)) && t.whole.inRowOrder() {
+		return t.whole.adopt(rows, cols)
+	}
 	ptr := array.Make[int64](int64(rows) + 2)
 	spans := make([][]span, len(t.slabs))
 	for n, s := range t.slabs {
@@ -269,6 +159,29 @@ func (t *tripletList) assemble(rows, cols int, sym symmetry, release bool) *CSR 
 			t.slabs[n] = slab{}
 		}
 	}
+	a.canonicalize()
+	return a
+}
+
+func (s slab) inRowOrder() bool {
+	var falls atomic.Bool
+	forRanges(len(s.row), func(lo, hi int) { falls.CompareAndSwap(false, !slices.IsSorted(s.row[max(lo-1, 0):hi])) })
+	return !falls.Load()
+}
+
+// adopt makes a matrix of entries that come row after row, without moving them.
+func (s slab) adopt(rows, cols int) *CSR {
+	a := &CSR{Rows: rows, Cols: cols, RowPtr: array.Make[int64](int64(rows) + 1), Col: s.col, Val: s.val}
+	forRanges(rows, func(lo, hi int) {
+		k, _ := slices.BinarySearch(s.row, int32(lo))
+		for i := lo; i < hi; i++ {
+			for k < len(s.row) && s.row[k] == int32(i) {
+				k++
+			}
+			a.RowPtr[i+1] = int64(k)
+		}
+	})
+	array.Release(s.row)
 	a.canonicalize()
 	return a
 }

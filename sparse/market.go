@@ -245,10 +245,11 @@ func (m *market) readCoordinates() (*content, error) {
 	} else if maybeZero {
 		l.Lo = [2]int64{}
 	}
-	t := new(tripletList)
-	if err := m.section(l, m.entries, "entries", t.addBatch); err != nil {
+	var all slab
+	if err := m.section(l, m.entries, "entries", all.sink(m.entries)); err != nil {
 		return nil, err
 	}
+	t := tripletsOf(all.row, all.col, all.val)
 	if maybeZero {
 		if err := m.countFromZero(t); err != nil {
 			return nil, err

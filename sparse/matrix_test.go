@@ -124,8 +124,12 @@ func TestRoundTrips(t *testing.T) {
 // TestLargeArrays is large enough for memory to be given back while the matrix is built.
 func TestLargeArrays(t *testing.T) {
 	a := must(Gallery("convdiff3d", 72)).Matrix
-	if !sameMatrix(must(Read(strings.NewReader(encoded(MatrixMarket, a)), ReadOptions{})).Matrix, a) {
-		t.Error("the matrix changed")
+	header, body, _ := strings.Cut(strings.TrimPrefix(encoded(MatrixMarket, a), banner), "\n")
+	first, rest, _ := strings.Cut(body, "\n")
+	for name, file := range map[string]string{"in order": banner + header + "\n" + body, "out of order": banner + header + "\n" + rest + first} {
+		if !sameMatrix(must(Read(strings.NewReader(file), ReadOptions{})).Matrix, a) {
+			t.Errorf("%s: the matrix changed", name)
+		}
 	}
 	rows := len(a.Val) / 3
 	d := must(ReadDense(strings.NewReader(npyFile("<f8", "False", fmt.Sprint(rows, ", 3"), pack(little, a.Val[:3*rows]))), ReadOptions{}))

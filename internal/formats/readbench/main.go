@@ -85,7 +85,7 @@ func compare(python, system string, n, turns int) error {
 	csr := float64(12*a.NNZ()) + 8*float64(a.Rows)
 	fmt.Printf("%s %d: %d entries, %.0f MB as CSR\n", system, n, a.NNZ(), csr/1e6)
 	fmt.Printf("%-14s %-14s %6s %8s %8s %6s %9s\n", "file", "reader", "MB", "seconds", "CPU s", "MB/s", "peak/CSR")
-	for _, name := range []string{"rows.mtx", "shuffled.mtx", "csr.npz", "aij.petsc"} {
+	for _, name := range []string{"rows.mtx", "columns.mtx", "shuffled.mtx", "csr.npz", "aij.petsc"} {
 		path := filepath.Join(dir, name)
 		size, err := create(path, a)
 		if err != nil {
@@ -144,8 +144,8 @@ func create(path string, a *sparse.CSR) (size float64, err error) {
 		return 0, err
 	}
 	defer f.Close()
-	if filepath.Base(path) == "shuffled.mtx" {
-		err = writeShuffled(bufio.NewWriter(f), a)
+	if name := filepath.Base(path); format == sparse.MatrixMarket && name != "rows.mtx" {
+		err = writeReordered(bufio.NewWriter(f), a, name == "shuffled.mtx")
 	} else {
 		err = sparse.Write(f, format, a)
 	}
@@ -156,8 +156,9 @@ func create(path string, a *sparse.CSR) (size float64, err error) {
 	return float64(info.Size()), nil
 }
 
-// writeShuffled writes the entries in random order, the worst case for building CSR.
-func writeShuffled(w *bufio.Writer, a *sparse.CSR) error {
+// writeReordered writes the transpose by columns, as MATLAB would, or else in random order, the
+// worst case for building CSR.
+func writeReordered(w *bufio.Writer, a *sparse.CSR, shuffle bool) error {
 	type entry struct {
 		i, j int32
 		v    float64
@@ -166,10 +167,12 @@ func writeShuffled(w *bufio.Writer, a *sparse.CSR) error {
 	for i := range a.Rows {
 		col, val := a.Row(i)
 		for k, j := range col {
-			entries = append(entries, entry{int32(i), j, val[k]})
+			entries = append(entries, entry{j, int32(i), val[k]})
 		}
 	}
-	rand.New(rand.NewPCG(1, 2)).Shuffle(len(entries), func(p, q int) { entries[p], entries[q] = entries[q], entries[p] })
+	if shuffle {
+		rand.New(rand.NewPCG(1, 2)).Shuffle(len(entries), func(p, q int) { entries[p], entries[q] = entries[q], entries[p] })
+	}
 	fmt.Fprintf(w, "%%%%MatrixMarket matrix coordinate real general\n%d %d %d\n", a.Rows, a.Cols, a.NNZ())
 	for _, e := range entries {
 		line := append(strconv.AppendInt(w.AvailableBuffer(), int64(e.i)+1, 10), ' ')
