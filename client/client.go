@@ -130,7 +130,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		refusal := readError(resp.StatusCode, resp.Body)
 		finish(resp)
 		pause, err := strconv.Atoi(resp.Header.Get("Retry-After"))
-		if err != nil || try >= c.Retries {
+		if err != nil || try >= c.Retries || refusal.Code == "no_resources" {
 			return nil, refusal
 		}
 		select {

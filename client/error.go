@@ -21,8 +21,11 @@ func (e *Error) Error() string { return e.Detail }
 
 // Is reports whether target is the solver's error of the same meaning.
 func (e *Error) Is(target error) bool {
-	if e.Code == "device_lost" {
+	switch e.Code {
+	case "device_lost":
 		return target == solver.ErrDeviceLost
+	case "no_such_device":
+		return target == solver.ErrNoResources
 	}
 	switch e.Status {
 	case http.StatusBadRequest:

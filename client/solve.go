@@ -52,6 +52,9 @@ func (c *Client) solve(ctx context.Context, path string, f *form, progress func(
 	defer cancel()
 	if c.call(after, request{method: http.MethodDelete, path: job}, nil) == nil && c.follow(after, job, func(solver.Progress) {}) == nil {
 		if x, report, err := c.solution(after, request{method: http.MethodGet, path: job + "/solution"}); x != nil {
+			if report.Status == solver.Cancelled {
+				err = fmt.Errorf("%w: %w", solver.ErrNotConverged, ctx.Err())
+			}
 			return x, report, err
 		}
 	}
@@ -78,12 +81,8 @@ func (c *Client) follow(ctx context.Context, job string, progress func(solver.Pr
 			finish(resp)
 			return nil
 		case field == "data" && event == "progress":
-			var p struct {
-				Column, Attempt, Iteration int
-				RelativeResidual           float64 `json:"relative_residual"`
-			}
-			if json.Unmarshal([]byte(value), &p) == nil {
-				progress(solver.Progress{Column: p.Column, Attempt: p.Attempt, Iteration: p.Iteration, RelativeResidual: p.RelativeResidual})
+			if p := (solver.Progress{}); json.Unmarshal([]byte(value), &p) == nil {
+				progress(p)
 			}
 		}
 	}

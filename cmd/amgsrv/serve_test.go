@@ -1,0 +1,283 @@
+package main
+
+import (
+	"bufio"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/amgsrv/amgsrv/client"
+	"github.com/amgsrv/amgsrv/solver"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+// serverProcess is amgsrv serve on a free port of loopback.
+type serverProcess struct {
+	cmd  *exec.Cmd
+	url  string
+	logs chan string // all of it, once the process has ended
+}
+
+func launchServer(t *testing.T, dir string, args ...string) (*serverProcess, <-chan string) {
+	t.Helper()
+	s := &serverProcess{cmd: exec.Command(os.Args[0], append([]string{"serve", "--addr=127.0.0.1:0"}, args...)...), logs: make(chan string, 1)}
+	s.cmd.Env = append(os.Environ(), "RUN_AS_AMGSRV=1", "AMGSRV_DEVICES=cpu", "AMGSRV_DATA_DIR="+dir)
+	stderr, err := s.cmd.StderrPipe()
+	if err = errors.Join(err, s.cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = s.cmd.Process.Kill() })
+	url := make(chan string, 1)
+	go func() {
+		var all strings.Builder
+		for lines := bufio.NewScanner(stderr); lines.Scan(); {
+			var line struct{ Msg, URL string }
+			if all.WriteString(lines.Text() + "\n"); json.Unmarshal(lines.Bytes(), &line) == nil && line.Msg == "listening" {
+				url <- line.URL
+			}
+		}
+		close(url)
+		s.logs <- all.String()
+	}()
+	return s, url
+}
+
+func startServer(t *testing.T, dir string, args ...string) *serverProcess {
+	t.Helper()
+	s, url := launchServer(t, dir, args...)
+	if s.url = <-url; s.url == "" {
+		t.Fatalf("the server did not start:\n%s", <-s.logs)
+	}
+	return s
+}
+
+func (s *serverProcess) end(signal os.Signal) (log string, err error) {
+	_ = s.cmd.Process.Signal(signal)
+	return <-s.logs, s.cmd.Wait()
+}
+
+type serverReply struct {
+	ID, Detail string
+	X          []float64
+	Version    int
+}
+
+// call returns the status 0 if the server gave no whole answer.
+func (s *serverProcess) call(method, path, body string, async bool) (status int, reply serverReply) {
+	req, _ := http.NewRequest(method, s.url+path, strings.NewReader(body))
+	if async {
+		req.Header.Set("Prefer", "respond-async")
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return 0, reply
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return 0, reply
+	}
+	_ = json.Unmarshal(text, &reply)
+	return resp.StatusCode, reply
+}
+
+func TestServeRefusesUnsafeAndWrongFlags(t *testing.T) {
+	t.Setenv("AMGSRV_DATA_DIR", t.TempDir())
+	for flags, want := range map[string]string{
+		"--addr=0.0.0.0:0": "--token-file", "--addr=:0": "--no-auth", "--addr=8080": "--addr", "--no-auth --token-file=t": "exclude",
+		"--tls-cert=c": "go together", "--queue-max=0": "--queue-max", "--max-body-size=big": "not a size", "--devices=tpu": "devices",
+	} {
+		_, stderr := amgsrv(t, exitUsage, append([]string{"serve"}, strings.Fields(flags)...)...)
+		requireAll(t, stderr, want)
+	}
+	_, stderr := amgsrv(t, exitFailure, "serve", "--addr=127.0.0.1:0", "--token-file", tempFile(t, "tokens", "# none yet\n\n"))
+	requireAll(t, stderr, "has no token")
+}
+
+func TestManualListsEveryServeFlag(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/production.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	newServeCommand().Flags().VisitAll(func(f *pflag.Flag) {
+		if !strings.Contains(string(manual), "`--"+f.Name) {
+			t.Errorf("docs/production.md lacks --%s", f.Name)
+		}
+	})
+}
+
+func TestServeWithTLSAndTokensUntilSIGTERM(t *testing.T) {
+	lender := httptest.NewTLSServer(nil) // of a certificate for 127.0.0.1
+	lender.Close()
+	certificate, trusted := lender.TLS.Certificates[0], x509.NewCertPool()
+	trusted.AddCert(lender.Certificate())
+	key, _ := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
+	write := func(kind string, der []byte) string {
+		return tempFile(t, "pem", string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
+	}
+	dir := t.TempDir()
+	s := startServer(t, dir, "--tls-cert", write("CERTIFICATE", certificate.Certificate[0]), "--tls-key", write("PRIVATE KEY", key),
+		"--token-file", tempFile(t, "tokens", "# the team\r\nsecret the cluster\r\n"))
+	_, stderr := amgsrv(t, exitFailure, "serve", "--addr=127.0.0.1:0", "--devices=cpu", "--data-dir", dir)
+	requireAll(t, stderr, "another server is using it")
+
+	system, _ := sparse.Gallery("poisson7", 20)
+	for token, accepted := range map[string]bool{"secret": true, "cluster": false} {
+		c := client.New(s.url, token)
+		c.HTTP = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}, ForceAttemptHTTP2: true}}
+		x, _, err := c.Solve(t.Context(), solver.Problem{Matrix: system.Matrix}, solver.Options{}, solver.Request{B: system.RHS, Progress: func(solver.Progress) {}})
+		if (err == nil) != accepted || accepted && relativeResidual(system.Matrix, x.Data, system.RHS.Data) > 1e-8 {
+			t.Errorf("with the token %s: %v", token, err)
+		}
+		c.HTTP.CloseIdleConnections()
+	}
+	log, err := s.end(syscall.SIGTERM)
+	if requireAll(t, log, `"msg":"draining"`, `"msg":"stopped"`); err != nil {
+		t.Errorf("it ended with %v", err)
+	}
+}
+
+// A depositor stores, updates and solves with multiples of the identity, and remembers what the
+// server acknowledged. With A = scale I and b all ones, x tells which values were used.
+type depositor struct {
+	random   *rand.Rand
+	matrices map[string]float64 // by id: the scale, which is also the version
+	jobs     map[string]float64 // by id: the scale at acceptance
+	updates  int
+}
+
+const depositRows = 400
+
+func depositValues(scale float64) string {
+	return `"data": [` + strings.Repeat(fmt.Sprint(scale, ","), depositRows-1) + fmt.Sprint(scale, "]")
+}
+
+// work goes on until the server is gone.
+func (d *depositor) work(t *testing.T, s *serverProcess, acknowledged chan<- struct{}) {
+	index := strings.ReplaceAll(fmt.Sprint(d.random.Perm(depositRows)), " ", ",")
+	system := fmt.Sprintf(`{"matrix": {"shape": [%d, %[1]d], "row": %s, "col": %[2]s, %s}}`, depositRows, index, depositValues(1))
+	var id string
+	for range 1000 {
+		var status, want int
+		var reply serverReply
+		switch op := d.random.IntN(8); {
+		case id == "" || op == 0:
+			if status, reply = s.call("POST", "/v1/matrices", system, false); status == 201 {
+				id, d.matrices[reply.ID] = reply.ID, 1
+			}
+			want = 201
+		case op < 5:
+			if status, reply = s.call("PUT", "/v1/matrices/"+id+"/values", "{"+depositValues(d.matrices[id]+1)+"}", false); status == 200 {
+				d.matrices[id]++
+				d.updates++
+			}
+			want = 200
+		default:
+			path, body, scale := "/v1/matrices/"+id+"/solve", "", d.matrices[id]
+			if op == 7 {
+				path, body, scale = "/v1/solve", system, 1
+			}
+			if status, reply = s.call("POST", path, body, true); status == 202 {
+				d.jobs[reply.ID] = scale
+			}
+			want = 202
+		}
+		if status != want {
+			if status != 0 {
+				t.Errorf("status %d: %s", status, reply.Detail)
+			}
+			return
+		}
+		select {
+		case acknowledged <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (d *depositor) verify(t *testing.T, s *serverProcess) {
+	wantX := func(what string, status int, reply serverReply, scale float64) {
+		if status != 200 || len(reply.X) != depositRows || math.Abs(reply.X[0]*scale-1) > 1e-6 {
+			t.Fatalf("%s of scale %v: status %d, %s, x = %v", what, scale, status, reply.Detail, reply.X[:min(1, len(reply.X))])
+		}
+	}
+	for id, scale := range d.matrices {
+		// An update that was cut off may have been completed.
+		_, described := s.call("GET", "/v1/matrices/"+id, "", false)
+		if float64(described.Version) == scale+1 {
+			scale++
+		}
+		status, reply := s.call("POST", "/v1/matrices/"+id+"/solve", "", false)
+		wantX("a matrix", status, reply, scale)
+	}
+	for id, scale := range d.jobs {
+		s.call("GET", "/v1/jobs/"+id+"/events", "", false)
+		status, reply := s.call("GET", "/v1/jobs/"+id+"/solution", "", false)
+		wantX("a job", status, reply, scale)
+	}
+}
+
+func TestFiftyKillsLoseNothingAcknowledged(t *testing.T) {
+	dir, random := filepath.Join(t.TempDir(), "new"), rand.New(rand.NewPCG(9, 0))
+	var depositors []*depositor
+	for seed := range uint64(3) {
+		depositors = append(depositors, &depositor{random: rand.New(rand.NewPCG(seed, 0)), matrices: map[string]float64{}, jobs: map[string]float64{}})
+	}
+	var resumed int
+	for kill := range 60 {
+		s, url := launchServer(t, dir)
+		var clients sync.WaitGroup
+		if kill%6 == 0 { // ten more come at any moment of the start
+			time.Sleep(time.Duration(random.IntN(30_000)) * time.Microsecond)
+		} else {
+			if s.url = <-url; s.url == "" {
+				t.Fatalf("the server did not start:\n%s", <-s.logs)
+			}
+			acknowledged := make(chan struct{}, 100)
+			for _, d := range depositors {
+				clients.Go(func() { d.work(t, s, acknowledged) })
+			}
+			for range random.IntN(16) {
+				select {
+				case <-acknowledged:
+				case <-time.After(time.Minute):
+					t.Fatal("nothing is acknowledged")
+				}
+			}
+			time.Sleep(time.Duration(random.IntN(3000)) * time.Microsecond)
+		}
+		log, _ := s.end(os.Kill)
+		if clients.Wait(); strings.Contains(log, `"level":"ERROR"`) || strings.Contains(log, "DATA RACE") {
+			t.Fatalf("after %d kills:\n%s", kill, log)
+		}
+		resumed += strings.Count(log, `"resumed":`) - strings.Count(log, `"resumed":0`)
+	}
+	s := startServer(t, dir)
+	var matrices, updates, jobs int
+	for _, d := range depositors {
+		d.verify(t, s)
+		matrices, updates, jobs = matrices+len(d.matrices), updates+d.updates, jobs+len(d.jobs)
+	}
+	if _, err := s.end(syscall.SIGTERM); err != nil || min(matrices, updates, jobs) == 0 {
+		t.Errorf("it ended with %v", err)
+	}
+	t.Logf("%d matrices, %d updates and %d jobs were acknowledged; %d starts resumed jobs", matrices, updates, jobs, resumed)
+}

@@ -1,0 +1,160 @@
+package input
+
+import (
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/amgsrv/amgsrv/httpapi/internal/problem"
+	"github.com/amgsrv/amgsrv/internal/size"
+	"github.com/amgsrv/amgsrv/solver"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+const (
+	galleryPrefix = "gallery:"
+	// parserFactor is the memory assumed for each byte of a file until its true size is known.
+	parserFactor = 2
+)
+
+// readFile reads a part in any of package sparse's formats.
+func (r *reader) readFile(name string, content *bufio.Reader) (err error) {
+	o := sparse.ReadOptions{
+		MaxBytes: r.Limits.Decompressed, MaxRows: r.mostRows(), MaxEntries: r.mostEntries(),
+		MaxColumns: r.Limits.Columns,
+	}
+	if name != RHS && name != X0 {
+		o.MaxColumns = max(o.MaxColumns, 1024)
+	}
+	if name == Data {
+		o.MaxRows = o.MaxEntries
+	}
+	before := r.taken
+	src := r.charged(content, parserFactor)
+	if head, _ := content.Peek(10); len(head) == 10 && string(head[:4]) == "PK\x03\x04" && head[8] != byte(zip.Store) {
+		if src, err = r.measureArchive(src); err != nil {
+			return err
+		}
+	}
+	var kept Input
+	if name == Matrix {
+		o.IndexBase, o.KeepOrder = r.indexBase, r.KeepOrder
+		if r.file, err = sparse.Read(src, o); err == nil {
+			if order := r.file.Order; order != nil {
+				err, r.file.Order = r.keepOrder(r.file.Matrix, order.Row, order.Col, order.Mirror), nil
+			}
+			kept = Input{Matrix: r.file.Matrix, Order: r.in.Order, Dense: embedded(r.file)}
+		}
+	} else {
+		r.in.Dense[name], err = sparse.ReadDense(src, o)
+		kept.Dense = map[string]*sparse.Dense{name: r.in.Dense[name]}
+	}
+	if limit, ok := errors.AsType[*sparse.LimitError](err); ok {
+		return r.overLimit(name, limit.Limit, limit.Max)
+	} else if err != nil {
+		return err
+	}
+	r.taken = before
+	return r.take(kept.Bytes())
+}
+
+// measureArchive accounts for a compressed .npz, whose true size stands only at its end.
+func (r *reader) measureArchive(src io.Reader) (io.Reader, error) {
+	packed, err := io.ReadAll(src)
+	if err != nil {
+		return nil, err
+	}
+	archive, err := zip.NewReader(bytes.NewReader(packed), int64(len(packed)))
+	if err != nil {
+		return nil, fmt.Errorf("the zip archive is damaged or cut short: %w", err)
+	}
+	for _, f := range archive.File {
+		bytes := int64(min(f.UncompressedSize64, math.MaxInt64/8))
+		if r.inflated += bytes; r.inflated > r.limit {
+			return nil, r.overDecompressed()
+		}
+		if err := r.take(parserFactor * bytes); err != nil {
+			return nil, err
+		}
+	}
+	return bytes.NewReader(packed), nil
+}
+
+func embedded(s *sparse.System) map[string]*sparse.Dense {
+	all := map[string]*sparse.Dense{}
+	for name, d := range map[string]*sparse.Dense{RHS: s.RHS, X0: s.X0, Coordinates: s.Coordinates} {
+		if d != nil {
+			all[name] = d
+		}
+	}
+	return all
+}
+
+// mostRows and mostEntries are the limits, lowered to what could ever be solved here: a header's
+// claim is then refused before a reader allocates by it.
+func (r *reader) mostRows() int64 {
+	const many = 1 << 24
+	return max(1, min(r.Limits.Rows, r.Limits.Memory/max(8, solver.EstimateBytes(many, 0, 1)/many)))
+}
+
+func (r *reader) mostEntries() int64 { return max(1, min(r.Limits.Entries, r.Limits.Memory/12)) }
+
+// overLimit puts a limit of sparse.ReadOptions in the words of the server's flags.
+func (r *reader) overLimit(part, field string, limit int64) error {
+	what, flag, stated := "rows", "--max-rows", r.Limits.Rows
+	switch {
+	case field == "MaxBytes":
+		return r.overDecompressed()
+	case field == "MaxColumns":
+		what, flag, stated = "columns", "--max-rhs", limit
+	case field == "MaxEntries" || part == Data:
+		what, flag, stated = "entries", "--max-entries", r.Limits.Entries
+	}
+	if limit < stated {
+		return problem.Over(fmt.Sprintf("%s: the memory for more than %d %s", part, limit, what), size.Format(r.Limits.Memory), "--memory-max")
+	}
+	return problem.Over(part+": the number of "+what, limit, flag)
+}
+
+func (r *reader) checkSize(rows, entries int64) error {
+	switch {
+	case rows > r.mostRows():
+		return r.overLimit(Matrix, "MaxRows", r.mostRows())
+	case entries > r.mostEntries():
+		return r.overLimit(Matrix, "MaxEntries", r.mostEntries())
+	}
+	return nil
+}
+
+// readGallery builds the system that "gallery:NAME:N" names.
+func (r *reader) readGallery(text string) error {
+	rest, ok := strings.CutPrefix(text, galleryPrefix)
+	name, width, _ := strings.Cut(rest, ":")
+	n, err := strconv.Atoi(width)
+	if !ok || err != nil {
+		return fmt.Errorf("%.64q is not gallery:NAME:N, and the server reads no path and no URL: send the matrix itself", text)
+	}
+	// Foretell the size from a small instance, whose rows are shorter by its large boundary.
+	const probe, boundary = 16, 1.2
+	if r.file, err = sparse.Gallery(name, min(n, probe)); err != nil || n <= probe {
+		return err
+	}
+	small := r.file.Matrix
+	dimension := math.Floor(math.Log(float64(small.Rows))/math.Log(probe) + 1e-9)
+	growth := min(math.Pow(float64(n)/probe, dimension), 1e12)
+	rows, entries := int64(float64(small.Rows)*growth), int64(float64(small.NNZ())*growth)
+	if err := r.checkSize(rows, entries); err != nil {
+		return err
+	}
+	if err := r.take(int64(boundary * float64(12*entries+24*rows))); err != nil {
+		return err
+	}
+	r.file, err = sparse.Gallery(name, n)
+	return err
+}

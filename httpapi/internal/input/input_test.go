@@ -1,0 +1,182 @@
+package input
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/amgsrv/amgsrv/httpapi/internal/problem"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+const clean = `{
+ "matrix": {"shape": [2, 2], "indptr": [0, 2, 4], "indices": [0, 1, 0, 1], "data": [2, -1, -3, 2.5]},
+ "rhs": [1, 0],
+ "options": {"rtol": 1e-10}
+}`
+
+func read(contentType, body string) (*Input, error) {
+	spec := Spec{
+		Parts: []string{Matrix, RHS, X0, Coordinates, NearNullspace, Options, IndexBase}, KeepOrder: true,
+		Limits: Limits{Decompressed: 1 << 20, Rows: 5000, Entries: 50000, Columns: 4, Memory: 1 << 30}, Reserve: func(int64) error { return nil },
+	}
+	req := &http.Request{Header: http.Header{"Content-Type": {contentType}}}
+	return Read(req, iotest.HalfReader(strings.NewReader(body)), url.Values{}, spec)
+}
+
+func edit(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
+
+func utf16(order unicode.Endianness, bom unicode.BOMPolicy) string {
+	text, _ := unicode.UTF16(order, bom).NewEncoder().String(clean)
+	return text
+}
+
+func TestJSONVariantsReadAlike(t *testing.T) {
+	want, err := read("", clean)
+	if err != nil || !slices.Equal(want.Matrix.Val, []float64{2, -1, -3, 2.5}) || *want.Options.Rtol != 1e-10 {
+		t.Fatal(want, err)
+	}
+	const csr = `"indptr": [0, 2, 4], "indices": [0, 1, 0, 1]`
+	for name, body := range map[string]string{
+		"CRLF":           edit("\n", "\r\n"),
+		"CR":             edit("\n", "\r"),
+		"tabs":           edit(" ", "\t"),
+		"blank lines":    "\n\n" + edit("\n", "\n\n") + "\n\n",
+		"Ctrl-Z":         clean + "\r\n\x1a",
+		"BOM":            "\ufeff" + clean,
+		"UTF-16":         utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16 BE":      utf16(unicode.BigEndian, unicode.UseBOM),
+		"UTF-16, no BOM": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"case":           edit("matrix", "Matrix", "rhs", "RHS", "indptr", "IndPtr"),
+		"escapes":        edit("rhs", `\u0072hs`),
+		"real indices":   edit("[0, 1, 0, 1]", "[0.0, 1.0, 0, 1e0]"),
+		"nulls":          edit(`"rhs"`, `"x0": null, "rhs"`),
+		"column":         edit("[1, 0]", "[[1, 0]]"),
+		"rows":           edit("[1, 0]", "[[1], [0]]"),
+		"triplets":       edit(csr, `"format": "coo", "row": [0, 0, 1, 1], "col": [0, 1, 0, 1]`),
+		"from 1":         edit(csr, `"indptr": [1, 3, 5], "indices": [1, 2, 1, 2]`, `"rhs"`, `"index_base": 1, "rhs"`),
+	} {
+		if got, err := read("application/json", body); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestJSONFaultsAreNamed(t *testing.T) {
+	for _, c := range []struct{ body, want string }{
+		{edit("2.5", "NaN"), "matrix: data: line 2: entry 3 (counted from 0), NaN, is not a finite"},
+		{edit("[1, 0]", "[1, -Infinity]"), "rhs: line 3: entry 1"},
+		{edit("[1, 0]", "[1, 1e999]"), "not a finite"},
+		{edit("[1, 0]", "[1, null]"), "null, is not a number"},
+		{edit("[1, 0]", `[1, "0"]`), "without quotes"},
+		{edit("[1, 0]", "[1, 0,]"), "no comma after the last"},
+		{edit("[1, 0]", "[1; 0]"), `"; 0],"`},
+		{edit("[1, 0]", "[1, 0, 0]"), "rhs: it has 3 entries, but the matrix has 2 rows"},
+		{edit("[1, 0]", "[]"), "rhs: it has 0 entries"},
+		{edit("[1, 0]", "[[1, 0], [1]]"), "list 2 has 1 numbers"},
+		{edit("[1, 0]", "[[1, 0], 1]"), "mixes"},
+		{edit("[1, 0]", "[[1,0],[1,0],[1,0],[1,0],[1,0]]"), "--max-rhs"},
+		{edit(`"rhs"`, `'rhs'`), "straight double quotes"},
+		{edit(`"rhs"`, `“rhs”`), "straight double quotes"},
+		{edit(`"rhs"`, "// b\n\"rhs\""), "no comments"},
+		{edit(`"rhs"`, `"rsh"`), `did you mean "rhs"`},
+		{edit(`"rhs"`, `"rhs": [1, 1], "rhs"`), "given twice"},
+		{edit(`"rhs"`, `"rtol": 1, "rhs"`), "is an option"},
+		{edit("rtol", "rtoll"), `did you mean "rtol"`},
+		{edit("1e-10}", "1e-10,}"), "options: line 4"},
+		{edit("indices", "indexes"), `did you mean "indices"`},
+		{edit("[0, 1, 0, 1]", "[0, 1.5, 0, 1]"), "not a whole number"},
+		{edit("[0, 1, 0, 1]", "[0, 4294967297, 0, 1]"), "out of range"},
+		{edit("[0, 2, 4]", "[1, 3, 5]"), "counted from 1"},
+		{edit("[2, 2]", "[2, 3]"), "2 x 3, not square"},
+		{edit("[2, 2]", "[-2, -2]"), "impossible"},
+		{edit("[2, 2]", "[1099511627776, 1099511627776]"), "--max-rows"},
+		{edit(`"shape": [2, 2],`, ""), "needs shape"},
+		{edit(`"shape"`, `"format": "csc", "shape"`), "tocsr"},
+		{`{"matrix": {"shape": [0, 0], "row": [], "col": [], "data": []}}`, "empty"},
+		{`{"shape": [2, 2]}`, `belongs inside "matrix"`},
+		{`{"matrix": [[2, -1], [-1, 2]]}`, "must be an object"},
+		{`{"matrix": "A.mtx"}`, "reads no path"},
+		{`{"matrix": "gallery:poisson7:100000"}`, "--max-rows"},
+		{`{"rhs": [1]}`, "no matrix"},
+		{clean[:60], "the JSON ends"},
+		{clean + clean, "where its end should be"},
+	} {
+		_, err := read("application/json", c.body)
+		if !errors.As(err, new(*problem.Error)) || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("want %q, got %v, for\n%s", c.want, err, c.body)
+		}
+	}
+}
+
+func TestListsAreOriented(t *testing.T) {
+	in, err := read("", edit(`"rhs": [1, 0]`, `"rhs": [[1, 2], [3, 4]], "x0": [[1, 3], [2, 4]], "coordinates": [[1, 2], [3, 4]], "near_nullspace": [[1, 2, 3], [4, 5, 6]]`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string][]float64{RHS: {1, 2, 3, 4}, Coordinates: {1, 3, 2, 4}, NearNullspace: {1, 4, 2, 5, 3, 6}} {
+		if got := in.Dense[name]; got.Rows != 2 || !slices.Equal(got.Data, want) {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}
+
+func TestOrderRepeatsTheUpload(t *testing.T) {
+	const banner = "%%MatrixMarket matrix coordinate real "
+	for _, c := range []struct {
+		body       string
+		data, want []float64
+	}{
+		{edit("[0, 1, 0, 1]", "[1, 0, 1, 0]"), []float64{1, 2, 3, 4}, []float64{2, 1, 4, 3}},
+		{`{"matrix": {"shape": [2, 2], "row": [1, 0, 1], "col": [1, 0, 1], "data": [1, 1, 1]}}`, []float64{1, 2, 4}, []float64{2, 5}},
+		{banner + "general\n2 2 4\n1 1 1\n2 1 1\n1 2 1\n2 2 1\n", []float64{1, 2, 3, 4}, []float64{1, 3, 2, 4}},
+		{banner + "symmetric\n2 2 3\n1 1 1\n2 1 1\n2 2 1\n", []float64{1, 2, 3}, []float64{1, 2, 2, 3}},
+		{banner + "skew-symmetric\n2 2 1\n2 1 1\n", []float64{5}, []float64{-5, 5}},
+	} {
+		in, err := read("", c.body)
+		if err != nil || in.Order == nil {
+			t.Fatal(c.body, err)
+		}
+		if got := in.Order.Apply(c.data, in.Matrix.NNZ()); !slices.Equal(got, c.want) {
+			t.Errorf("%s: %v, want %v", c.body, got, c.want)
+		}
+	}
+}
+
+// The gallery's size is foretold well enough to refuse what is over a limit, and no less.
+func TestGalleryLimits(t *testing.T) {
+	for body, over := range map[string]bool{"poisson7:17": false, "poisson7:18": true, "aniso2d:70": false, "aniso2d:71": true, "elasticity3d:32": true} {
+		if _, err := read("", galleryPrefix+body); (err != nil) != over {
+			t.Errorf("%s: %v", body, err)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	var npy bytes.Buffer
+	_ = sparse.WriteDense(&npy, sparse.NPY, sparse.Vector([]float64{1, 2}))
+	part := func(name, content string) string {
+		return "--b\r\nContent-Disposition: form-data; name=" + name + "\r\n\r\n" + content + "\r\n"
+	}
+	f.Add(false, clean)
+	f.Add(false, utf16(unicode.LittleEndian, unicode.UseBOM))
+	f.Add(false, `{"index_base": 1, "matrix": {"shape": [2, 2], "row": [2, 1], "col": [2, 1], "data": [1, 1]}, "x0": [[1], [2]], "coordinates": [[]]}`)
+	f.Add(true, part("rhs", npy.String())+part("options", `{"a\"": "}"}`)+part("matrix", "1 1 1\n2 2 1\n")+"--b--\r\n")
+	f.Fuzz(func(t *testing.T, form bool, body string) {
+		in, err := read(map[bool]string{true: "multipart/form-data; boundary=b"}[form], body)
+		if err != nil && !errors.As(err, new(*problem.Error)) {
+			t.Fatalf("an error that is not for clients: %v", err)
+		}
+		if err == nil && (in.Matrix.Validate() != nil || in.Matrix.Canonical() != in.Matrix) {
+			t.Fatalf("a bad matrix got through: %+v", in.Matrix)
+		}
+	})
+}

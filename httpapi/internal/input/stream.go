@@ -1,0 +1,166 @@
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/amgsrv/amgsrv/httpapi/internal/problem"
+	"github.com/amgsrv/amgsrv/internal/size"
+)
+
+const (
+	sniffBytes  = 512
+	bufferBytes = 64 << 10
+	reserveStep = 256 << 10
+	maxLayers   = 2 // a compressed file in a compressed body
+	maxWindow   = 128 << 20
+	npyMagic    = "\x93NUMPY"
+)
+
+var buffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, bufferBytes) }}
+
+// meter accounts for the bytes and the memory of one request.
+type meter struct {
+	reserve  func(int64) error
+	limit    int64 // on decompressed bytes
+	taken    int64 // memory
+	reserved int64
+	inflated int64 // bytes out of all decompressors
+	fault    error // the first failure of the connection or of a limit
+	cleanup  []func()
+}
+
+// take accounts for memory that is about to be allocated.
+func (m *meter) take(bytes int64) error {
+	if m.taken += bytes; m.taken > m.reserved && m.fault == nil {
+		m.reserved = m.taken + reserveStep
+		m.fault = m.reserve(m.reserved)
+	}
+	return m.fault
+}
+
+func (m *meter) close() {
+	for _, f := range m.cleanup {
+		f()
+	}
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+// watch notes the failure of the connection, which parsers would report as a fault of the file.
+func (m *meter) watch(body io.Reader) io.Reader {
+	return readerFunc(func(p []byte) (int, error) {
+		n, err := body.Read(p)
+		if err != nil && !errors.Is(err, io.EOF) && m.fault == nil {
+			m.fault = err
+		}
+		return n, err
+	})
+}
+
+// bounded applies the limit on decompressed bytes.
+func (m *meter) bounded(src io.Reader) io.Reader {
+	return readerFunc(func(p []byte) (int, error) {
+		n, err := src.Read(p)
+		if m.inflated += int64(n); m.inflated > m.limit && m.fault == nil {
+			m.fault = m.overDecompressed()
+		}
+		if m.fault != nil {
+			return 0, m.fault
+		}
+		return n, err
+	})
+}
+
+func (m *meter) overDecompressed() error {
+	return problem.Over("the request's decompressed size", size.Format(m.limit), "--max-decompressed-size")
+}
+
+// charged takes memory for what a file's parser reads from src, ahead of the parser.
+func (m *meter) charged(src io.Reader, factor int64) io.Reader {
+	return readerFunc(func(p []byte) (int, error) {
+		n, err := src.Read(p)
+		if fault := m.take(factor * int64(n)); fault != nil {
+			return 0, fault
+		}
+		return n, err
+	})
+}
+
+func (m *meter) buffer(src io.Reader) *bufio.Reader {
+	b := buffers.Get().(*bufio.Reader)
+	b.Reset(src)
+	m.cleanup = append(m.cleanup, func() {
+		b.Reset(nil)
+		buffers.Put(b)
+	})
+	return b
+}
+
+// open undoes the compression of src. The file readers could, but then the bytes would go uncounted.
+func (m *meter) open(src *bufio.Reader) (*bufio.Reader, error) {
+	for layer := 0; ; layer++ {
+		plain, err := m.decompressor(src)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("its compression is damaged: %w", err)
+		case plain == nil:
+			return src, nil
+		case layer == maxLayers:
+			return nil, fmt.Errorf("it is compressed more than %d times over", maxLayers)
+		}
+		src = m.buffer(m.bounded(plain))
+		if _, err := src.Peek(1); err != nil && !errors.Is(err, io.EOF) {
+			return nil, fmt.Errorf("its compression is damaged: %w", err)
+		}
+	}
+}
+
+// decompressor returns nil if src is not compressed.
+func (m *meter) decompressor(src *bufio.Reader) (io.Reader, error) {
+	head, _ := src.Peek(zstd.HeaderMaxSize)
+	var frame zstd.Header
+	switch {
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		return gzip.NewReader(src)
+	case len(head) >= 10 && bytes.HasPrefix(head, []byte("BZh")) && string(head[4:10]) == "1AY&SY":
+		return bzip2.NewReader(src), m.take(4 << 20)
+	case frame.Decode(head) == nil:
+		window := max(frame.WindowSize, 8<<20)
+		if frame.SingleSegment {
+			window = max(window, frame.FrameContentSize)
+		}
+		if window > maxWindow {
+			return nil, problem.Bad("the zstd window is larger than %s: compress without --long", size.Format(maxWindow))
+		}
+		if err := m.take(int64(window)); err != nil {
+			return nil, err
+		}
+		z, err := zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(window))
+		if err == nil {
+			m.cleanup = append(m.cleanup, z.Close)
+		}
+		return z, err
+	}
+	return nil, nil
+}
+
+// firstMark returns the first character of a text in UTF-8 or UTF-16 that is not blank.
+func firstMark(head []byte) byte {
+	for _, c := range head {
+		if bytes.IndexByte([]byte(" \t\r\n\x00\xef\xbb\xbf\xff\xfe"), c) < 0 {
+			return c
+		}
+	}
+	return 0
+}

@@ -1,0 +1,226 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/amgsrv/amgsrv/httpapi/internal/admission"
+	"github.com/amgsrv/amgsrv/httpapi/internal/problem"
+	"github.com/amgsrv/amgsrv/solver"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+// The states of a job. Only one that converged is done.
+const (
+	queued    = "queued"
+	running   = "running"
+	done      = "done"
+	failed    = "failed"
+	cancelled = "cancelled"
+)
+
+// keptProgress is the number of progress events that a job keeps at least, for late listeners.
+const keptProgress = 2048
+
+// jobFacts is what a job's record and its description have in common.
+type jobFacts struct {
+	ID       string         `json:"id"`
+	State    string         `json:"state"`
+	Created  time.Time      `json:"created"`
+	Finished time.Time      `json:"finished,omitzero"`
+	Report   *solver.Report `json:"report,omitempty"`
+	Error    *problem.Error `json:"error,omitempty"`
+}
+
+func (f *jobFacts) finished() bool { return !f.Finished.IsZero() }
+
+func (f *jobFacts) end(state string, failure *problem.Error) {
+	f.State, f.Error, f.Finished = state, failure, time.Now().UTC()
+}
+
+type jobRecord struct {
+	jobFacts
+	Task      taskSpec          `json:"task"`
+	RequestID string            `json:"request_id"`
+	Cancel    bool              `json:"cancel,omitempty"` // was asked for
+	Picture   []byte            `json:"picture,omitempty"`
+	Blobs     map[string]string `json:"blobs"` // the inputs, or once it has finished the result
+}
+
+// job is a solve that no connection waits on.
+type job struct {
+	durable bool
+	cancel  context.CancelCauseFunc // nil if it had finished before this process began
+	writing sync.Mutex              // orders the changes to its record
+
+	mu       sync.Mutex
+	rec      jobRecord
+	parts    stashes // those that the record names; nil once it is removed
+	progress []solver.Progress
+	dropped  int           // events before the first that is kept
+	changed  chan struct{} // closed at the next change; nil if nobody listens
+}
+
+func (j *job) record() jobRecord {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.rec
+}
+
+// change edits the job and wakes its listeners.
+func (j *job) change(edit func()) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	edit()
+	if j.changed != nil {
+		close(j.changed)
+		j.changed = nil
+	}
+}
+
+func (j *job) addProgress(p solver.Progress) {
+	j.change(func() {
+		if len(j.progress) == 2*keptProgress {
+			j.progress, j.dropped = append([]solver.Progress(nil), j.progress[keptProgress:]...), j.dropped+keptProgress
+		}
+		j.progress = append(j.progress, p)
+	})
+}
+
+// watch returns the record, the progress after the first seen events, the count to pass next,
+// and a channel that closes at the next change.
+func (j *job) watch(seen int) (jobRecord, []solver.Progress, int, <-chan struct{}) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.changed == nil {
+		j.changed = make(chan struct{})
+	}
+	from := min(max(0, seen-j.dropped), len(j.progress))
+	return j.rec, j.progress[from:], j.dropped + len(j.progress), j.changed
+}
+
+// acceptJob takes over t. The 202 is sent only once the job is safe on disk.
+func (s *Server) acceptJob(w http.ResponseWriter, r *http.Request, t *task, u *upload, durable bool, picture []byte) error {
+	j := &job{durable: durable, parts: stashes{}, rec: jobRecord{
+		jobFacts: jobFacts{ID: newID(), State: queued, Created: time.Now().UTC()},
+		Task:     t.taskSpec, RequestID: requestID(r.Context()), Picture: picture,
+	}}
+	err := s.checkRoom()
+	if err == nil {
+		err = s.enter(t, durable, false)
+	}
+	if err == nil && durable {
+		if j.rec.Blobs, err = t.parts.persist(j.rec.ID, 0); err == nil {
+			err = s.save(jobKey+j.rec.ID, j.rec)
+		}
+	}
+	if err != nil {
+		t.end()
+		return err
+	}
+	result := s.gate.Hold()
+	if durable {
+		t.parts.forget()
+		j.parts = t.parts.share(patternRole, valuesRole, vectorsRole)
+	} else {
+		result = u.hold.Split(8 * int64(t.Rows) * int64(t.Columns))
+	}
+	view := s.describeJob(j, j.rec)
+	s.launch(j, t, result)
+	s.mu.Lock()
+	s.jobs[view.ID] = j
+	s.mu.Unlock()
+	w.Header().Set("Location", "/v1/jobs/"+view.ID)
+	w.Header().Set("Preference-Applied", "respond-async")
+	return writeJSON(w, http.StatusAccepted, view)
+}
+
+// resume queues a job that an earlier process accepted.
+func (s *Server) resume(j *job) {
+	t := &task{taskSpec: j.rec.Task, parts: j.parts.share(patternRole, valuesRole, vectorsRole)}
+	if m := s.matrices[t.Matrix]; m != nil {
+		t.cache = &m.cache
+	}
+	var err error = errCancelled
+	if j.rec.State = queued; !j.rec.Cancel {
+		err = s.enter(t, false, true)
+	}
+	if err != nil {
+		t.end()
+		s.finish(s.stopping, j, outcome{}, err, s.gate.Hold())
+		return
+	}
+	s.launch(j, t, s.gate.Hold())
+}
+
+// launch runs a job whose task is in the queue. The hold is for its x.
+func (s *Server) launch(j *job, t *task, result *admission.Hold) {
+	ctx, cancel := context.WithCancelCause(context.WithValue(s.stopping, requestIDKey{}, j.rec.RequestID))
+	j.cancel, t.progress = cancel, j.addProgress
+	s.work.Go(func() {
+		defer cancel(nil)
+		defer result.Release()
+		waiting := ctx
+		if j.durable { // it can wait for the next process
+			var stop context.CancelCauseFunc
+			waiting, stop = endingWith(ctx, s.draining)
+			defer stop(nil)
+		}
+		var o outcome
+		err := s.await(waiting, t)
+		if err == nil {
+			j.change(func() { j.rec.State = running })
+			o, err = s.run(ctx, t)
+		}
+		t.end()
+		if j.durable && errors.Is(err, errDraining) {
+			j.change(func() { j.rec.State = queued })
+			return
+		}
+		s.finish(ctx, j, o, err, result)
+	})
+}
+
+// finish records how a job ended. Nobody sees that before it is on disk.
+func (s *Server) finish(ctx context.Context, j *job, o outcome, err error, hold *admission.Hold) {
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	rec, result := j.record(), stashes{}
+	if err != nil {
+		o.failure = s.explain(ctx, err)
+	} else {
+		result[resultRole] = s.newStash(denseArrays(map[string]*sparse.Dense{"x": o.x}, "x"), hold)
+	}
+	switch rec.Report = o.report; {
+	case o.failure == nil:
+		rec.end(done, nil)
+	case errors.Is(err, errCancelled), errors.Is(context.Cause(ctx), errCancelled):
+		rec.end(cancelled, o.failure)
+	default:
+		rec.end(failed, o.failure)
+	}
+	inputs := j.parts
+	if j.durable {
+		if rec.Blobs, err = result.persist(rec.ID, inputs.bytes()+blobOverhead); err == nil {
+			err = s.save(jobKey+rec.ID, rec)
+		}
+		if err == nil {
+			result.forget()
+		} else {
+			// The old record stands, so its inputs must too.
+			s.config.Logger.Error("a job's result stays in memory; after a restart the job runs again", "request_id", rec.RequestID, "job", rec.ID, "error", err)
+			for role, st := range inputs {
+				result[role] = st
+			}
+			inputs = nil
+		}
+	}
+	j.change(func() {
+		inputs.release()
+		j.rec, j.parts = rec, result
+	})
+	s.config.Logger.Info("job finished", "request_id", rec.RequestID, "job", rec.ID, "state", rec.State)
+}

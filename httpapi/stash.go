@@ -1,0 +1,209 @@
+package httpapi
+
+import (
+	"errors"
+	"maps"
+	"sync/atomic"
+
+	"github.com/amgsrv/amgsrv/httpapi/internal/admission"
+	"github.com/amgsrv/amgsrv/httpapi/internal/input"
+	"github.com/amgsrv/amgsrv/httpapi/internal/store"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+// A stash is arrays that never change, in memory or on disk, shared by counting references.
+// A solve refers to the stashes that stood when it was accepted, so updates cannot reach it.
+// Only its maker may call persist and forget, before it shares the stash.
+type stash struct {
+	s      *Server
+	bytes  int64
+	arrays store.Arrays // nil if only on disk
+	hold   *admission.Hold
+	blob   string // empty if only in memory
+	refs   atomic.Int32
+	damage atomic.Pointer[store.DamagedError]
+}
+
+// The roles of stashes. Records on disk use these names, and those of the arrays.
+const (
+	patternRole = "pattern" // indptr, indices, coordinates, near_nullspace, nullspace
+	valuesRole  = "values"  // data
+	vectorsRole = "vectors" // rhs, x0
+	orderRole   = "order"   // place, twin
+	resultRole  = "result"  // x
+)
+
+// newStash takes over the arrays' share of a hold.
+func (s *Server) newStash(arrays store.Arrays, from *admission.Hold) *stash {
+	st := &stash{s: s, bytes: arrays.Bytes(), arrays: arrays, hold: from.Split(arrays.Bytes())}
+	return st.retain()
+}
+
+func (st *stash) retain() *stash {
+	st.refs.Add(1)
+	return st
+}
+
+func (st *stash) release() {
+	if st.refs.Add(-1) > 0 {
+		return
+	}
+	if st.blob != "" {
+		st.s.store.Remove(st.blob)
+	}
+	st.arrays = nil
+	st.letGo()
+}
+
+func (st *stash) letGo() {
+	if st.hold != nil {
+		st.hold.Release()
+	}
+}
+
+// persist writes the arrays to disk, unless they are there. They may replace so many bytes of the quota.
+func (st *stash) persist(owner string, replaces int64) (err error) {
+	if st.blob == "" {
+		st.blob, err = st.s.store.Write(owner, st.arrays, replaces)
+	}
+	return err
+}
+
+// forget frees the memory of arrays that are on disk.
+func (st *stash) forget() {
+	if st.blob != "" && st.arrays != nil {
+		st.arrays = nil
+		st.letGo()
+	}
+}
+
+// loadBytes returns the memory that load would take.
+func (st *stash) loadBytes() int64 {
+	if st == nil || st.arrays != nil {
+		return 0
+	}
+	return st.bytes
+}
+
+// load returns arrays that must not be changed.
+func (st *stash) load() (store.Arrays, error) {
+	if st.arrays != nil {
+		return st.arrays, nil
+	}
+	arrays, err := st.s.store.Read(st.blob)
+	st.note(err)
+	return arrays, err
+}
+
+// note reports damage, once.
+func (st *stash) note(err error) {
+	if damage, _ := errors.AsType[*store.DamagedError](err); st.damage.Swap(damage) == nil && damage != nil {
+		st.s.reportDamage(damage)
+	}
+}
+
+// stashes holds one reference to each of its members, by role.
+type stashes map[string]*stash
+
+// share returns new references to those of the roles that exist.
+func (all stashes) share(roles ...string) stashes {
+	some := stashes{}
+	for _, role := range roles {
+		if st := all[role]; st != nil {
+			some[role] = st.retain()
+		}
+	}
+	return some
+}
+
+func (all stashes) release() {
+	for _, st := range all {
+		st.release()
+	}
+	clear(all)
+}
+
+// persist returns the blobs' names.
+func (all stashes) persist(owner string, replaces int64) (map[string]string, error) {
+	names := map[string]string{}
+	for role, st := range all {
+		if err := st.persist(owner, replaces); err != nil {
+			return nil, err
+		}
+		names[role] = st.blob
+	}
+	return names, nil
+}
+
+func (all stashes) forget() {
+	for _, st := range all {
+		st.forget()
+	}
+}
+
+func (all stashes) bytes() (n int64) {
+	for _, st := range all {
+		n += st.bytes
+	}
+	return n
+}
+
+// damage returns a fault that has been found in one of the files, or nil.
+func (all stashes) damage() error {
+	for st := range maps.Values(all) {
+		if damage := st.damage.Load(); damage != nil {
+			return damage
+		}
+	}
+	return nil
+}
+
+// stashInput takes over what a request brought.
+func (s *Server) stashInput(in *input.Input, from *admission.Hold) stashes {
+	all := stashes{}
+	if a := in.Matrix; a != nil {
+		pattern := denseArrays(in.Dense, input.Coordinates, input.NearNullspace, input.Nullspace)
+		pattern["indptr"], pattern["indices"] = a.RowPtr, a.Col
+		all[patternRole] = s.newStash(pattern, from)
+		all[valuesRole] = s.newStash(store.Arrays{"data": a.Val}, from)
+	}
+	if vectors := denseArrays(in.Dense, input.RHS, input.X0); len(vectors) > 0 {
+		all[vectorsRole] = s.newStash(vectors, from)
+	}
+	if o := in.Order; o != nil {
+		all[orderRole] = s.newStash(store.Arrays{"place": o.Place, "twin": o.Twin, "mirror": []float64{o.Mirror}}, from)
+	}
+	return all
+}
+
+func denseArrays(all map[string]*sparse.Dense, names ...string) store.Arrays {
+	arrays := store.Arrays{}
+	for _, name := range names {
+		if d := all[name]; d != nil {
+			arrays[name], arrays[name+".shape"] = d.Data, []int64{int64(d.Rows), int64(d.Cols)}
+		}
+	}
+	return arrays
+}
+
+func array[T any](arrays store.Arrays, name string) []T {
+	v, _ := arrays[name].([]T)
+	return v
+}
+
+// denseOf returns nil if the arrays have no such block.
+func denseOf(arrays store.Arrays, name string) *sparse.Dense {
+	shape := array[int64](arrays, name+".shape")
+	if len(shape) != 2 {
+		return nil
+	}
+	return &sparse.Dense{Rows: int(shape[0]), Cols: int(shape[1]), Data: array[float64](arrays, name)}
+}
+
+func orderOf(arrays store.Arrays) *input.Order {
+	o := &input.Order{Place: array[int64](arrays, "place")}
+	if twin := array[int64](arrays, "twin"); len(twin) > 0 {
+		o.Twin, o.Mirror = twin, array[float64](arrays, "mirror")[0]
+	}
+	return o
+}
