@@ -64,6 +64,9 @@ func (o *optionFlags) options() (solver.Options, error) {
 	if options.AMGXConfig, err = readSmallFile(o.amgxFile); err != nil {
 		return options, fmt.Errorf("--amgx-config: %w", err)
 	}
+	if strings.TrimSpace(options.AMGXConfig) == "" {
+		return options, fmt.Errorf("--amgx-config: %s is empty", o.amgxFile)
+	}
 	if err := options.Validate(); err != nil {
 		return options, fmt.Errorf("%s: %w", o.amgxFile, err)
 	}

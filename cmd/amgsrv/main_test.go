@@ -86,6 +86,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{exitFailure, "solve " + wide, "not square"},
 		{exitFailure, "solve - -o missing/x.mtx", "cannot write missing/x.mtx"},
 		{exitFailure, "solve - --amgx-config " + short, "line 1"},
+		{exitFailure, "solve - --amgx-config " + tempFile(t, "amgx.json", ""), "is empty"},
 		{exitFailure, "solve - --devices gpu99", "gpu99"},
 	} {
 		t.Run(c.want, func(t *testing.T) {

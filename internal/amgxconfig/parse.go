@@ -53,7 +53,7 @@ var pair = regexp.MustCompile(`^(?:([\w.+-]+)\s*:)?\s*(\w+)\s*(?:\(\s*([\w.+-]+)
 // parsePairs reads entries of the form scope:key(new_scope)=value, between commas, semicolons or line ends.
 func parsePairs(text string) (config, error) {
 	c := config{}
-	for n, line := range strings.Split(text, "\n") {
+	for n, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		for _, entry := range strings.FieldsFunc(line, func(r rune) bool { return r == ',' || r == ';' }) {
 			if entry = strings.TrimSpace(entry); entry == "" {
@@ -112,6 +112,7 @@ func (c config) addObject(object map[string]any, scope string, depth int) error 
 		default:
 			p.value = fmt.Sprint(v)
 		}
+		p.value = strings.TrimSpace(p.value)
 		c[at] = p
 	}
 	return nil

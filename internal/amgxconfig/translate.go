@@ -119,6 +119,10 @@ func (t *translation) outer(method, scope string) {
 			t.set("preconditioner", "multigrid", "algorithm")
 		}
 		t.multigrid(scope, "")
+	case method == "AMG" && t.config[name{scope, "algorithm"}].is("AGGREGATION"):
+		// The aggregates here are larger than AMGX's pairs, and would miss its iteration limit alone.
+		t.notef("solver=AMG with algorithm=AGGREGATION runs under a Krylov method that is chosen automatically")
+		t.preconditioner("solver", method, scope)
 	case method == "AMG":
 		t.set("krylov", "none", "solver")
 		t.preconditioner("solver", method, scope)

@@ -19,6 +19,7 @@ var cases = []struct{ name, text, settings, notes string }{
 		"absolute|ignored max_iters=3"},
 	{"multigrid alone", "solver=AMG, smoother=MULTICOLOR_GS, cycle=W, norm=L1, interp_max_elements=-1",
 		"coarsening=classical cycle=w krylov=none preconditioner=multigrid smoother=gauss-seidel", "2-norm|no tolerance|ignored interp_max_elements=-1"},
+	{"aggregation alone", "solver=AMG\ralgorithm=AGGREGATION", "coarsening=aggregation preconditioner=multigrid", "under a Krylov method"},
 	{"one level", `{"solver": {"solver": "IDR", "preconditioner": {"solver": "MULTICOLOR_DILU"},
 		"convergence": "COMBINED_REL_INI_ABS", "tolerance": 1e-9, "alt_rel_tolerance": 0.001}}`,
 		"atol=1e-09 krylov=bicgstab preconditioner=ilu rtol=0.001", "solver=IDR became krylov=bicgstab|preconditioner=ilu"},
