@@ -29,9 +29,25 @@ func (t *table) spelledBare(rows [][][]byte, column int) (all, some bool) {
 	return all, some
 }
 
+// likeVectorTriplets tells whether the rows are like "i 1 value", as from MATLAB's find.
+func (t *table) likeVectorTriplets() bool {
+	if t.names != nil || len(t.sample) < 2 || len(t.sample[0]) != 3 {
+		return false
+	}
+	column := string(t.sample[0][1])
+	rowsBare, _ := t.spelledBare(t.sample, 0)
+	valuesBare, _ := t.spelledBare(t.sample, 2)
+	return rowsBare && !valuesBare && (column == "0" || column == "1") &&
+		!slices.ContainsFunc(t.sample, func(row [][]byte) bool { return len(row) != 3 || string(row[1]) != column })
+}
+
 // checkUnnamedIndex handles vectors written as lines "i value". It drops the count from cells if
 // the spelling sets it apart from the values.
 func (t *table) checkUnnamedIndex(cells *[]int) error {
+	if t.wantDense && t.likeVectorTriplets() {
+		return t.src.Errorf("the rows are ambiguous: they may be triplets of one vector, or three vectors; " +
+			`add the header row "row col value" or "b1 b2 b3"`)
+	}
 	if !t.wantDense || len(t.sample[0]) != 2 || len(*cells) != 2 {
 		return nil
 	}

@@ -198,6 +198,8 @@ var vectorCases = []readCase{
 	{"empty cell", "b\n1.5\n\"\"\n2.5\n", "!line 3: a cell is empty"},
 	{"empty first cell", "b1,b2\n,1.5\n2.5,3.5\n", "!line 3"},
 	{"remarks", "b,note\n1.5,checked\n2.5,\n", "[1.5 2.5]"},
+	{"triplets or three", "1 1 0.5\n3 1 2.5\n", "!ambiguous"},
+	{"named triplets", "row col value\n1 1 0.5\n3 1 2.5\n", "[0.5 0 2.5]"},
 	{"percent", "1\n5 %\n", "!line 2"},
 	{"ragged", "1.5 2\n3\n", "!line 2"},
 	{"complex", "(1.0,2.0)\n(3.0,4.0)\n", "!complex"},
