@@ -30,6 +30,9 @@ type CoarseningKernels interface {
 	// Tentative returns the values that put the block of each row of vectors on that row's one
 	// entry of aggregates. vectors has width values a row.
 	Tentative(aggregates Matrix, vectors Buffer, width int) Buffer
+	// RigidModes returns, row by row, the translations and the rotations about origin of nodes
+	// in 2 or 3 dimensions. coordinates holds one axis after the other.
+	RigidModes(coordinates Buffer, dimension int, origin [3]float64) Buffer
 	// Cholesky factors each square block g = rᵀ r, and returns the upper triangles r and their
 	// inverses. A negligible pivot yields a zero row in r and a zero column in the inverse.
 	Cholesky(g Buffer, size int) (r, inverse Buffer)

@@ -65,7 +65,7 @@ const (
 	OffDiagonal           // Σ w_ij², i ≠ j
 	NegativeRows          // rows with a_ii < 0
 	ZeroRows              // rows with a_ii = 0
-	Defect                // Σ_i |Σ_j a_ij| / Σ_j |a_ij|: how far the constant is from the null space
+	Defect                // Σ_i sqrt(|Σ_j a_ij| / Σ_j |a_ij|): how far the constant is from the null space
 	ScaledDefect          // the same for w
 	WrongSign             // Σ_i (|a_ij| with the sign of a_ii, i ≠ j) / Σ_j |a_ij|
 	BalancedRows          // rows that sum to zero, within rounding

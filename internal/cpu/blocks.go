@@ -116,6 +116,24 @@ func (d *Device) Tentative(aggregates backend.Matrix, vectors backend.Buffer, wi
 	return result
 }
 
+func (d *Device) RigidModes(coordinates backend.Buffer, dim int, origin [3]float64) backend.Buffer {
+	xyz, nodes, count := view[float64](d, coordinates), coordinates.Len/dim, dim*(dim+1)/2
+	result, modes := fresh[float64](d, nodes*dim*count)
+	d.team.rows(nodes, func(i int) {
+		block := modes[i*dim*count:][:dim*count]
+		clear(block)
+		for r := range dim {
+			block[r*count+r] = 1
+		}
+		for a := range count - dim { // the rotation in the plane of the axes a and b
+			b := (a + 1) % dim
+			block[a*count+dim+a] = origin[b] - xyz[b*nodes+i]
+			block[b*count+dim+a] = xyz[a*nodes+i] - origin[a]
+		}
+	})
+	return result
+}
+
 func (d *Device) Cholesky(grams backend.Buffer, n int) (factors, inverses backend.Buffer) {
 	gram := view[float64](d, grams)
 	factors, factor := fresh[float64](d, grams.Len)

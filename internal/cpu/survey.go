@@ -81,8 +81,8 @@ func surveyRow(t *backend.Survey, a *csr, s []float64, i int, id func(int) uint3
 	count(backend.DecoupledRows, largest == 0)
 	count(backend.DominantRows, 2*math.Abs(diagonal) >= size*(1-backend.BalancedWithin))
 	if largest > 0 {
-		t[backend.Defect] += math.Abs(sum) / size
-		t[backend.ScaledDefect] += math.Abs(scaledSum) / scaledSize
+		t[backend.Defect] += math.Sqrt(math.Abs(sum) / size)
+		t[backend.ScaledDefect] += math.Sqrt(math.Abs(scaledSum) / scaledSize)
 		t[backend.WrongSign] += wrong / size
 	}
 	if size > 0 {

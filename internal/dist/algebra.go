@@ -73,14 +73,3 @@ func (h hostRows) within(lo, hi int64, area int) (part hostRows, rows []int64) {
 	}
 	return part, rows
 }
-
-// BlockDiagonal returns the square matrix with the given blocks on its diagonal. It takes over val.
-func BlockDiagonal(r Rank, l Layout, val backend.Buffer, size int) Matrix {
-	n := val.Len / (size * size)
-	count := make([]int32, n+1)
-	for i := range count {
-		count[i] = int32(i)
-	}
-	local := backend.Matrix{Rows: n, Cols: n, BR: size, BC: size, Ptr: backend.Put(r.Dev, count), Col: backend.Put(r.Dev, count[:n]), Val: val}
-	return NewMatrix(r, local, l, l, nil)
-}

@@ -98,14 +98,20 @@ func stacked(dev backend.Device, top backend.Matrix, length []int64, col []int32
 	return top
 }
 
+// gathered returns all ranks' rows.
+func (a Matrix) gathered() hostRows {
+	dev := a.Rank.Dev
+	ptr := backend.Get[int32](dev, a.Ptr)
+	own := hostRows{make([]int64, a.Rows), a.global(backend.Get[int32](dev, a.Col)), backend.Get[float64](dev, a.Val)}
+	for i := range own.length {
+		own.length[i] = int64(ptr[i+1] - ptr[i])
+	}
+	return decodeRows(a.Rank.Comm.AllGather(own.encode()))
+}
+
 // Replicated returns the whole of a small square matrix, on every rank.
 func (a Matrix) Replicated() Matrix {
-	dev := a.Rank.Dev
-	rows := make([]int32, a.Rows)
-	for i := range rows {
-		rows[i] = int32(i)
-	}
-	all := decodeRows(a.Rank.Comm.AllGather(a.read(rows).encode()))
+	dev, all := a.Rank.Dev, a.gathered()
 	col := make([]int32, len(all.col))
 	for k, c := range all.col {
 		col[k] = int32(c)

@@ -25,7 +25,7 @@ type Control struct {
 	MaxIterations int
 	// Patience, if positive, ends the solve as stagnated once it looks set to need more iterations.
 	Patience int
-	// Observe sees each iteration's residual, and returns whether to go on.
+	// Observe sees each iteration's residual from 0, and returns whether to go on.
 	Observe func(iteration int, residual float64) bool
 }
 
@@ -92,7 +92,14 @@ func (s *Solver) Solve(c Control) Result {
 	}
 	_, lazy := s.method.(*fgmres) // its x stands still between restarts
 
+	cancelled := func(iteration int, residual float64) bool {
+		return s.Any(c.Observe != nil && !c.Observe(iteration, residual))
+	}
+
 	var result Result
+	if cancelled(0, norm) {
+		result.Status = Cancelled
+	}
 	parted := false
 	for norm > c.Tolerance && result.Status == "" {
 		if result.Status = watch.beforeStart(norm); result.Status != "" {
@@ -113,7 +120,7 @@ func (s *Solver) Solve(c Control) Result {
 			estimate, sign = s.method.step()
 			result.Iterations++
 			result.Status = watch.after(estimate, sign)
-			if s.Any(c.Observe != nil && !c.Observe(result.Iterations, estimate)) {
+			if cancelled(result.Iterations, estimate) {
 				result.Status = Cancelled
 			}
 			if !lazy && result.Iterations >= saveAfter && estimate < savedNorm/2 && estimate > aim {

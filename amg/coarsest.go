@@ -1,0 +1,75 @@
+package amg
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/amgsrv/amgsrv/internal/dist"
+)
+
+// denseRows is the most rows of a level that is inverted when coarsening stops early.
+// A larger one is only smoothed.
+const denseRows = 400
+
+// makeCoarsest gives the last level its inverse. This is the one matrix that visits the host.
+func (h *Hierarchy) makeCoarsest(l *level, a dist.Matrix) {
+	l.label("coarsest")
+	if l.rows > int64(max(h.config.CoarsestRows, denseRows)) {
+		l.smoother = h.newSmoother(l, a)
+		return
+	}
+	h.operator(l, a)
+	n := int(l.rows)
+	inverse := pseudoInverse(mat.NewDense(n, n, a.Dense()), h.floor(l))
+	packed := dist.FromDense(a.Rank, a.RowLayout, a.BR, inverse.RawMatrix().Data)
+	l.inverse = packed.Pack(h.config.Values, nil)
+	packed.Free()
+	l.whole = l.Dev.Alloc(h.config.Vectors, l.inverse.Columns())
+}
+
+// singular is the share of the largest singular value below which one counts as zero, once the
+// matrix is scaled to a unit diagonal.
+const singular = 1e-11
+
+// pseudoInverse overwrites a. Rows whose entries are all below floor count as zero.
+func pseudoInverse(a *mat.Dense, floor float64) *mat.Dense {
+	n, _ := a.Dims()
+	scale := make([]float64, n)
+	for i := range scale {
+		size := mat.Norm(a.RowView(i), math.Inf(1))
+		if diagonal := math.Abs(a.At(i, i)); diagonal > singular*size {
+			size = diagonal
+		}
+		if size > floor && !math.IsInf(size, 0) {
+			scale[i] = 1 / math.Sqrt(size)
+		}
+	}
+	rescale := func(i, j int, v float64) float64 {
+		if scale[i] == 0 || scale[j] == 0 {
+			return 0
+		}
+		return scale[i] * v * scale[j]
+	}
+	a.Apply(rescale, a)
+	for i, s := range scale {
+		if s == 0 {
+			a.Set(i, i, 1)
+		}
+	}
+
+	inverse := mat.NewDense(n, n, nil)
+	if inverse.Inverse(a) != nil || !(mat.Norm(a, 1)*mat.Norm(inverse, 1) < 1/singular) {
+		inverse.Zero()
+		var svd mat.SVD
+		if !math.IsNaN(mat.Sum(a)) && svd.Factorize(a, mat.SVDThin) && svd.Rank(singular) > 0 {
+			identity := mat.NewDiagDense(n, nil)
+			for i := range n {
+				identity.SetDiag(i, 1)
+			}
+			svd.SolveTo(inverse, identity, svd.Rank(singular))
+		}
+	}
+	inverse.Apply(rescale, inverse)
+	return inverse
+}

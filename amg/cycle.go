@@ -1,0 +1,125 @@
+package amg
+
+import (
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/method"
+)
+
+// Input returns the vector to which Apply applies the cycle.
+func (h *Hierarchy) Input() backend.Buffer { return h.levels[0].b }
+
+// Apply runs one cycle from a zero guess, and takes the given inner products of the result.
+// It can be recorded.
+func (h *Hierarchy) Apply(dots backend.Dots) backend.Buffer {
+	return h.cycle(h.levels[0], zero, h.config.Cycle, dots)
+}
+
+var (
+	zero   backend.Buffer
+	noDots backend.Dots
+)
+
+// cycle improves the solution x of A x = b on a level, and returns the vector that holds it.
+func (h *Hierarchy) cycle(l *level, x backend.Buffer, shape string, dots backend.Dots) backend.Buffer {
+	pre, post := h.sweeps(l)
+	l.label("cycle")
+	if l.p == nil {
+		return l.solveCoarsest(x, max(pre, post), dots)
+	}
+	x = l.smoother.smooth(l, x, pre, false, noDots)
+	next := h.levels[l.depth+1]
+	l.restrict(next.b, l.residual(x))
+	e := h.solveCoarse(next, shape)
+	l.label("cycle")
+	if post == 0 {
+		return l.correct(x, e, dots)
+	}
+	return l.smoother.smooth(l, l.correct(x, e, noDots), post, true, dots)
+}
+
+// solveCoarse visits a level as often as the cycle's shape says.
+func (h *Hierarchy) solveCoarse(l *level, shape string) backend.Buffer {
+	e := h.cycle(l, zero, shape, noDots)
+	switch {
+	case !h.revisited(l.depth):
+		return e
+	case shape == method.W:
+		return h.cycle(l, e, method.W, noDots)
+	case shape == method.F:
+		return h.cycle(l, e, method.V, noDots)
+	case shape == method.K:
+		return h.accelerate(l, e)
+	}
+	return e
+}
+
+// revisited reports whether a level gets a second visit in the larger cycles. Only the first
+// few do, as a cycle's kernels double with each.
+func (h *Hierarchy) revisited(depth int) bool {
+	return depth > 0 && depth <= 6 && depth < len(h.levels)-1
+}
+
+func (h *Hierarchy) sweeps(l *level) (pre, post int) {
+	if l.depth >= int(X("from", 1)) {
+		return h.config.PreSweeps + int(X("more", 0)), h.config.PostSweeps + int(X("more", 0))
+	}
+	return h.config.PreSweeps, h.config.PostSweeps
+}
+
+// other returns the level's vector that x is not.
+func (l *level) other(x backend.Buffer) backend.Buffer {
+	if x.Block == l.x[0].Block {
+		return l.x[1]
+	}
+	return l.x[0]
+}
+
+func (l *level) owned(x backend.Buffer) backend.Buffer { return x.Slice(0, l.b.Len) }
+
+// residual returns b − A x, in the other vector.
+func (l *level) residual(x backend.Buffer) backend.Buffer {
+	r := l.other(x)
+	if x.Present() {
+		l.a.Residual(l.owned(r), l.b, x, noDots)
+	} else {
+		l.Dev.Copy(l.owned(r), l.b)
+	}
+	return r
+}
+
+// restrict sets coarse = R r.
+func (l *level) restrict(coarse, r backend.Buffer) {
+	if l.shares == nil {
+		l.r.Times(coarse, r, noDots)
+		return
+	}
+	lo, hi := l.Range(l.shares)
+	l.r.Times(coarse.Slice(int(lo)*l.width, int(hi)*l.width), r, noDots)
+	l.Share(coarse, l.shares, l.width)
+}
+
+// correct returns x + P e.
+func (l *level) correct(x, e backend.Buffer, dots backend.Dots) backend.Buffer {
+	y := x
+	if !x.Present() {
+		y = l.x[0]
+	}
+	l.p.Apply(backend.Product{Y: l.owned(y), X: e, U: x, Alpha: 1, Dots: dots})
+	if l.shares != nil { // P then runs alone
+		l.Sum(dots)
+	}
+	return y
+}
+
+func (l *level) solveCoarsest(x backend.Buffer, sweeps int, dots backend.Dots) backend.Buffer {
+	if l.inverse == nil {
+		return l.smoother.smooth(l, l.smoother.smooth(l, x, sweeps, false, noDots), sweeps, true, dots)
+	}
+	b := l.b
+	if l.Distributed() {
+		l.Dev.Copy(l.owned(l.whole), b)
+		b = l.whole
+	}
+	l.inverse.Times(l.owned(l.x[0]), b, dots)
+	return l.x[0]
+}

@@ -1,0 +1,75 @@
+package amg
+
+import (
+	"math"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/dist"
+	"github.com/amgsrv/amgsrv/internal/method"
+)
+
+// smoother damps the errors that the next level cannot see.
+type smoother interface {
+	// smooth improves x, one of the level's two vectors or absent for zero, and returns the one
+	// that then holds the result. It takes the given inner products of that.
+	// Smoothing backward is the adjoint of smoothing forward.
+	smooth(l *level, x backend.Buffer, sweeps int, backward bool, dots backend.Dots) backend.Buffer
+}
+
+func (h *Hierarchy) newSmoother(l *level, a dist.Matrix) smoother {
+	c := h.config
+	h.operator(l, a)
+	s := &polynomial{blockSize: a.BR}
+	if c.Smoother == method.Chebyshev {
+		d := h.jacobi(l, a)
+		s.inverse, s.bound, s.chebyshev = backend.Converted(l.Dev, d.inverse, c.Vectors), d.radius, true
+		if c.Symmetric {
+			s.bound *= X("margin", 1.05)
+		}
+		return s
+	}
+	inverse := l.Dev.InvertDiagonal(a.Matrix, true, h.floor(l))
+	s.inverse, s.bound = backend.Converted(l.Dev, inverse, c.Vectors), 1
+	l.Dev.Free(inverse)
+	return s
+}
+
+// polynomial takes Jacobi steps x ← x + ω D⁻¹ (b − A x), with ρ(D⁻¹ A) ≤ bound.
+type polynomial struct {
+	inverse   backend.Buffer
+	blockSize int
+	bound     float64
+	chebyshev bool
+}
+
+// maxDegree bounds a Chebyshev polynomial, whose steps one by one amplify rounding errors.
+const maxDegree = 4
+
+// weight returns the ω of step k of n: the reciprocal of a root of the Chebyshev polynomial for
+// the upper part of the spectrum. Without chebyshev every step has the weight of degree 1.
+func (s *polynomial) weight(k, n int) float64 {
+	degree := 1
+	if s.chebyshev {
+		degree = min(maxDegree, n-k/maxDegree*maxDegree)
+	}
+	lower := 1 / (X("k0", 3) + X("k1", 3)*float64(degree))
+	angle := math.Pi * (float64(k%maxDegree%degree) + 0.5) / float64(degree)
+	return 2 / (s.bound * (1 + lower + (1-lower)*math.Cos(angle)))
+}
+
+func (s *polynomial) smooth(l *level, x backend.Buffer, sweeps int, _ bool, dots backend.Dots) backend.Buffer {
+	for k := range sweeps {
+		var last backend.Dots
+		if k == sweeps-1 {
+			last = dots
+		}
+		y, omega := l.other(x), s.weight(k, sweeps)
+		if x.Present() {
+			l.a.Apply(backend.Product{Y: l.owned(y), X: x, B: l.b, D: s.inverse, U: x, Alpha: -omega, Dots: last})
+		} else {
+			l.ScaleRows(l.owned(y), omega, s.inverse, s.blockSize, l.b, last)
+		}
+		x = y
+	}
+	return x
+}

@@ -1,0 +1,146 @@
+package gpu
+
+import (
+	_ "embed"
+	"errors"
+	"math/bits"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/gpurt"
+	"github.com/amgsrv/amgsrv/internal/profile"
+)
+
+//go:generate go run ../internal/genptx kernels
+
+//go:embed kernels/all.ptx
+var ptx []byte
+
+const (
+	blockThreads = 256
+	// maxPartials bounds the blocks of a kernel that leaves partial results.
+	maxPartials = 8192
+)
+
+// device launches the kernels of kernels/*.cuh on a queue.
+type device struct {
+	*gpurt.Queue
+	label    string
+	profiled bool
+	base     backend.Mark   // what is older lives as long as the device
+	partials backend.Buffer // of reductions and scans
+	status   backend.Buffer // what a scan reports; see totals
+}
+
+// Open returns a device on a GPU. It is for package solver, whose internal types it takes.
+func Open(ordinal int, c gpurt.Config) (backend.Device, error) {
+	c.PTX = ptx
+	q, err := gpurt.Open(ordinal, c)
+	if err != nil {
+		return nil, err
+	}
+	d := &device{Queue: q, profiled: profile.On()}
+	err = q.Run(func() {
+		q.Profile(d.profiled)
+		d.partials, d.status = q.Alloc(backend.Float64, 4*maxPartials), backend.Zeros(q, backend.Int32, 6)
+		d.base = q.Mark()
+	})
+	if err != nil {
+		return nil, errors.Join(err, q.Close())
+	}
+	return d, nil
+}
+
+func (d *device) Label(label string)         { d.label = label }
+func (d *device) Release(since backend.Mark) { d.Queue.Release(max(since, d.base)) }
+
+func (d *device) Close() error {
+	if d.profiled {
+		_ = d.Run(func() { // a device that has failed has no times
+			for _, t := range d.Timings() {
+				profile.Add(profile.Entry(t))
+			}
+		})
+	}
+	return d.Queue.Close()
+}
+
+// launchBlocks runs a kernel that must move the given bytes, or 0 if they are not counted.
+func (d *device) launchBlocks(kernel string, blocks, threads, sharedBytes, bytes int, args ...any) {
+	if d.profiled {
+		d.Queue.Label(d.label, int64(bytes))
+	}
+	d.Launch(kernel, blocks, threads, sharedBytes, args...)
+}
+
+// launch runs a kernel on at least the given number of threads.
+func (d *device) launch(kernel string, threads int, args ...any) {
+	d.launchBlocks(kernel, ceilDiv(threads, blockThreads), blockThreads, 0, 0, args...)
+}
+
+func ceilDiv(n, size int) int { return (n + size - 1) / size }
+
+// log2 returns the least k with 2^k ≥ n.
+func log2(n int) int { return bits.Len(uint(max(n, 1) - 1)) }
+
+// spans spreads tiles over at most limit blocks, each of which takes span in a row.
+func spans(tiles, limit int) (blocks, span int) {
+	span = max(1, ceilDiv(tiles, limit))
+	return ceilDiv(tiles, span), span
+}
+
+// csr is the kernels' struct Csr.
+func csr(a backend.Matrix, shift int) []any { return []any{a.Ptr, a.Col, a.Val, a.Rows, shift} }
+
+// lanes returns log₂ of the threads for each of some rows: enough that none has more than
+// perLane of the entries, and more while there is work for them and the GPU is not full.
+func (d *device) lanes(rows, entries, perLane int) (shift int) {
+	full := d.Multiprocessors() * 2048
+	for shift < 5 && (entries > rows<<shift*perLane || rows<<shift < full && entries > rows<<shift*2) {
+		shift++
+	}
+	return shift
+}
+
+// eachRow runs a kernel whose first argument is a, with a group of lanes for each row.
+func (d *device) eachRow(kernel string, a backend.Matrix, args ...any) {
+	shift := d.lanes(a.Rows, a.NNZ(), int(X("rowlane", 8)))
+	d.launch(kernel, a.Rows<<shift, csr(a, shift), args)
+}
+
+// totals is what the host learns from a scan.
+type totals struct {
+	sum, largest int
+	deferred     int // rows that a product's pass has put off
+}
+
+// scan writes the running sums of counts to ptr, and waits for their total.
+func (d *device) scan(ptr, counts backend.Buffer) totals {
+	const tile = 4 * blockThreads
+	blocks, span := spans(ceilDiv(counts.Len+1, tile), 2048)
+	for _, kernel := range []string{"scan_blocks", "scan_apply"} {
+		d.launch(kernel, blocks*blockThreads, ptr, counts, counts.Len, span, d.partials, d.status)
+	}
+	t := d.totals()
+	backend.CheckCount(int64(t.sum))
+	return t
+}
+
+func (d *device) totals() totals {
+	var status [3]int64
+	d.Download(backend.AsBytes(status[:]), d.status)
+	return totals{int(status[0]), int(status[1]), int(status[2])}
+}
+
+// deferredCount returns the counter behind totals.deferred.
+func (d *device) deferredCount() backend.Buffer { return d.status.Slice(4, 6) }
+
+// shape gives a matrix rows of the given lengths.
+func (d *device) shape(a backend.Matrix, counts backend.Buffer) backend.Matrix {
+	a.Ptr = d.Alloc(backend.Int32, a.Rows+1)
+	return d.entries(a, d.scan(a.Ptr, counts).sum)
+}
+
+func (d *device) entries(a backend.Matrix, nnz int) backend.Matrix {
+	a.Col, a.Val = d.Alloc(backend.Int32, nnz), d.Alloc(backend.Float64, nnz*a.Area())
+	return a
+}

@@ -1,0 +1,46 @@
+package gpu
+
+import (
+	"bytes"
+	"os"
+	"testing"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/conformance"
+	"github.com/amgsrv/amgsrv/internal/emu"
+	"github.com/amgsrv/amgsrv/internal/gpurt"
+	"github.com/amgsrv/amgsrv/internal/ptxstamp"
+)
+
+func openExact(t *testing.T) backend.Device {
+	d, err := Open(0, gpurt.Config{Exact: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+func TestConformanceEmulated(t *testing.T) {
+	emu.Load(t, 1)
+	conformance.Run(t, openExact)
+}
+
+func TestConformanceReal(t *testing.T) {
+	if _, err := gpurt.Count(); err != nil {
+		t.Skipf("needs a GPU: %v", err)
+	}
+	conformance.Run(t, openExact)
+}
+
+func TestPTXIsFresh(t *testing.T) {
+	if _, err := os.Stat("kernels"); err != nil {
+		t.Fatal(err)
+	}
+	stamp, err := ptxstamp.Line("kernels")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !bytes.HasPrefix(ptx, []byte(stamp)) {
+		t.Error("kernels/all.ptx is stale: run go generate ./gpu")
+	}
+}

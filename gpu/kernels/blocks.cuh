@@ -1,0 +1,112 @@
+// The kernels that treat each small dense block by itself. They work in their output, as the
+// driver would reserve a gigabyte for stacks that hold a whole block.
+#pragma once
+#include "common.cuh"
+
+struct CondenseArgs { Csr m; i64 area; double* out; };
+KERNEL(condense, CondenseArgs) {
+  Row row(a.m);
+  row.each([&](int k) {
+    double squares = 0;
+    for (int e = 0; e < a.area; e++) squares += __ldg(a.m.val + k * a.area + e) * __ldg(a.m.val + k * a.area + e);
+    a.out[k] = __ldg(a.m.col + k) == row.i ? sqrt(squares) : -sqrt(squares);
+  });
+}
+
+struct InvertArgs { Csr m; i64 size, l1; double floor; double* out; };
+KERNEL(invert_diagonal, InvertArgs) {
+  Row row(a.m);
+  double diagonal = 0, others = 0;
+  row.each([&](int k) {
+    double v = __ldg(a.m.val + k);
+    if (__ldg(a.m.col + k) == row.i) diagonal = v;
+    else others += fabs(v);
+  });
+  diagonal = row.sum(diagonal), others = row.sum(others);
+  if (a.l1) diagonal += diagonal < 0 ? -others : others;
+  if (row.leader()) a.out[row.i] = fabs(diagonal) > a.floor ? 1 / diagonal : 0;
+}
+
+// One thread a block: Gauss-Jordan elimination in place, on the diagonal pivots.
+KERNEL(invert_blocks, InvertArgs) {
+  Row row(a.m);
+  if (!row.live) return;
+  const int n = int(a.size), area = n * n;
+  double *x = a.out + i64(row.i) * area, others[MAX_BLOCK], least[MAX_BLOCK];
+  for (int e = 0; e < area; e++) x[e] = 0;
+  for (int r = 0; r < n; r++) others[r] = 0;
+  for (int k = row.lo; k < row.hi; k++) {
+    const double* block = a.m.val + i64(k) * area;
+    if (__ldg(a.m.col + k) == row.i)
+      for (int e = 0; e < area; e++) x[e] = block[e];
+    else if (a.l1)
+      for (int e = 0; e < area; e++) others[e / n] += fabs(block[e]);
+  }
+  for (int p = 0; p < n; p++) {
+    x[p * n + p] += x[p * n + p] < 0 ? -others[p] : others[p];
+    least[p] = fmax(a.floor, NEGLIGIBLE_PIVOT * fabs(x[p * n + p]));
+  }
+  for (int p = 0; p < n; p++) {
+    double reciprocal = fabs(x[p * n + p]) > least[p] ? 1 / x[p * n + p] : 0;
+    x[p * n + p] = 1;
+    for (int c = 0; c < n; c++) x[p * n + c] *= reciprocal;
+    for (int r = 0; r < n; r++) {
+      if (r == p) continue;
+      double factor = x[r * n + p];
+      x[r * n + p] = 0;
+      for (int c = 0; c < n; c++) x[r * n + c] -= factor * x[p * n + c];
+    }
+  }
+}
+
+// The lanes of a row share out its values, not its blocks.
+struct JacobiArgs { Csr m; i64 size; const double* inverse; double omega; double* out; };
+KERNEL(jacobi, JacobiArgs) {
+  Row row(a.m);
+  const int n = int(a.size), area = n * n;
+  const double* inverse = a.inverse + i64(row.i) * area;
+  for (int e = row.sub; e < (row.hi - row.lo) * area; e += row.size) {
+    const int k = row.lo + e / area, r = e % area / n, c = e % n;
+    double sum = 0;
+    for (int q = 0; q < n; q++) sum += __ldg(inverse + r * n + q) * __ldg(a.m.val + i64(k) * area + q * n + c);
+    a.out[i64(row.lo) * area + e] = (r == c && __ldg(a.m.col + k) == row.i) - a.omega * sum;
+  }
+}
+
+struct TentativeArgs { const int* ptr; const double* vectors; double* out; i64 rows, width; };
+KERNEL(tentative, TentativeArgs) {
+  const i64 t = thread_index(), i = t / a.width;
+  if (i < a.rows && a.ptr[i + 1] > a.ptr[i]) a.out[a.ptr[i] * a.width + t % a.width] = a.vectors[t];
+}
+
+struct RigidModesArgs { const double* xyz; double* out; i64 nodes, dimension; double x, y, z; };
+KERNEL(rigid_modes, RigidModesArgs) {
+  const int dim = int(a.dimension), count = dim * (dim + 1) / 2;
+  const i64 t = thread_index(), node = t / (dim * count);
+  if (node >= a.nodes) return;
+  auto offset = [&](int axis) { return a.xyz[axis * a.nodes + node] - (axis == 0 ? a.x : axis == 1 ? a.y : a.z); };
+  // Mode dim + p rotates in the plane of the axes p and q.
+  const int r = int(t / count % dim), mode = int(t % count), p = mode - dim, q = (p + 1) % dim;
+  a.out[t] = p < 0 ? r == mode : r == p ? -offset(q) : r == q ? offset(p) : 0;
+}
+
+struct CholeskyArgs { const double* grams; double *factors, *inverses; i64 blocks, size; };
+KERNEL(cholesky, CholeskyArgs) {
+  if (thread_index() >= a.blocks) return;
+  const int n = int(a.size);
+  const i64 first = thread_index() * n * n;
+  const double* g = a.grams + first;
+  double *r = a.factors + first, *x = a.inverses + first;
+  for (int e = 0; e < n * n; e++) r[e] = x[e] = 0;
+  for (int p = 0; p < n; p++) {
+    for (int c = p; c < n; c++) {
+      r[p * n + c] = g[p * n + c];
+      for (int k = 0; k < p; k++) r[p * n + c] -= r[k * n + p] * r[k * n + c];
+    }
+    double reciprocal = r[p * n + p] > NEGLIGIBLE_PIVOT * g[p * n + p] ? 1 / sqrt(r[p * n + p]) : 0;
+    for (int c = p; c < n; c++) r[p * n + c] *= reciprocal;
+    x[p * n + p] = reciprocal;
+    for (int row = 0; row < p; row++)
+      for (int k = row; k < p; k++) x[row * n + p] -= x[row * n + k] * r[k * n + p] * reciprocal;
+  }
+}

@@ -1,0 +1,111 @@
+// What all kernels share. Each takes one struct of 8-byte fields, which Go fills in order.
+// Warp operations always use the full mask, so their loops run to the longest lane of a warp.
+#pragma once
+
+#ifndef AMGSRV_EMULATED
+#define KERNEL(name, ...) extern "C" __global__ void __launch_bounds__(256) name(const __VA_ARGS__ a)
+#define DYNAMIC_SHARED(name) extern __shared__ __align__(16) char name[]
+#endif
+#define DEVICE __device__ __forceinline__
+
+typedef long long i64;
+typedef unsigned long long u64;
+
+constexpr unsigned ALL = 0xffffffffu;
+constexpr int BLOCK = 256;
+constexpr int MAX_BLOCK = 16;
+constexpr double NEGLIGIBLE_PIVOT = 1e-11;
+
+DEVICE i64 thread_index() { return i64(blockIdx.x) * BLOCK + threadIdx.x; }
+DEVICE int lane_index() { return threadIdx.x & 31; }
+
+DEVICE unsigned hash(unsigned x) {
+  x = (x ^ x >> 16) * 0x85ebca6bu;
+  x = (x ^ x >> 13) * 0xc2b2ae35u;
+  return x ^ x >> 16;
+}
+
+// first_above returns the first k in [0, n] with sorted[k] > x.
+DEVICE int first_above(const int* sorted, int n, int x) {
+  int lo = 0;
+  while (lo < n) {
+    int mid = lo + (n - lo) / 2;
+    if (__ldg(sorted + mid) <= x) lo = mid + 1;
+    else n = mid;
+  }
+  return lo;
+}
+
+// Group is a power of two of neighbouring lanes that work together.
+struct Group {
+  int size, sub;
+
+  DEVICE explicit Group(int shift) : size(1 << shift), sub(threadIdx.x & (size - 1)) {}
+
+  template <class T>
+  DEVICE T sum(T v) const {
+    for (int step = size / 2; step; step /= 2) v += __shfl_xor_sync(ALL, v, step);
+    return v;
+  }
+  template <class T>
+  DEVICE T largest(T v) const {
+    for (int step = size / 2; step; step /= 2) {
+      T other = __shfl_xor_sync(ALL, v, step);
+      v = other > v ? other : v;
+    }
+    return v;
+  }
+  // place numbers the lanes that vote from next on, and advances next past them.
+  DEVICE int place(bool vote, int& next) const {
+    unsigned votes = __ballot_sync(ALL, vote) >> (lane_index() - sub) & ALL >> (32 - size);
+    int at = next + __popc(votes & ((1u << sub) - 1));
+    next += __popc(votes);
+    return at;
+  }
+};
+
+// Csr is a matrix, and log2 of the lanes that share each of its rows.
+struct Csr {
+  int* ptr;
+  int* col;
+  double* val;
+  i64 rows, shift;
+};
+
+// Row is one lane's view of its group's row. Past the last row it is empty.
+struct Row : Group {
+  int i, lo = 0, hi = 0;
+  bool live;
+
+  DEVICE Row(const Csr& m, i64 thread) : Group(int(m.shift)), i(int(thread >> m.shift)), live(thread >> m.shift < m.rows) {
+    if (live) lo = __ldg(m.ptr + i), hi = __ldg(m.ptr + i + 1);
+  }
+  DEVICE explicit Row(const Csr& m) : Row(m, thread_index()) {}
+
+  DEVICE bool leader() const { return live && sub == 0; }
+  DEVICE void skip() { hi = lo; }
+
+  template <class F>
+  DEVICE void each(F visit) const {
+#pragma unroll 4
+    for (int k = lo + sub; k < hi; k += size) visit(k);
+  }
+};
+
+// block_reduce combines v over a block, in a fixed order. All threads get the result.
+template <class T, class F>
+DEVICE T block_reduce(T v, F combine) {
+  __shared__ T warps[BLOCK / 32];
+  for (int step = 16; step; step /= 2) v = combine(v, __shfl_xor_sync(ALL, v, step));
+  __syncthreads();
+  if (lane_index() == 0) warps[threadIdx.x / 32] = v;
+  __syncthreads();
+  v = warps[0];
+  for (int w = 1; w < BLOCK / 32; w++) v = combine(v, warps[w]);
+  return v;
+}
+
+template <class T>
+DEVICE T block_sum(T v) { return block_reduce(v, [](T x, T y) { return x + y; }); }
+template <class T>
+DEVICE T block_largest(T v) { return block_reduce(v, [](T x, T y) { return x > y ? x : y; }); }

@@ -1,0 +1,151 @@
+// Kernels that rearrange matrices and vectors.
+#pragma once
+#include "common.cuh"
+
+// Counts the entries in each column below limit. With skip_diagonal it counts dependents.
+struct CountColumnsArgs { Csr m; int* counts; i64 limit, skip_diagonal; };
+KERNEL(count_columns, CountColumnsArgs) {
+  Row row(a.m);
+  row.each([&](int k) {
+    int j = __ldg(a.m.col + k);
+    if (j < a.limit && !(a.skip_diagonal && j == row.i)) atomicAdd(a.counts + j, 1);
+  });
+}
+
+// A transpose first lists each column's entries in any order, then stores each at its rank.
+struct TransposeArgs { Csr m, out; int *counts, *entry, *source; i64 entries, br, bc; };
+KERNEL(transpose_list, TransposeArgs) {
+  Row row(a.m);
+  row.each([&](int k) {
+    int j = __ldg(a.m.col + k);
+    if (j >= a.out.rows) return;
+    int to = __ldg(a.out.ptr + j) + atomicAdd(a.counts + j, -1) - 1;
+    a.entry[to] = k, a.source[to] = row.i;
+  });
+}
+
+KERNEL(transpose_place, TransposeArgs) {
+  if (thread_index() >= a.entries) return;
+  const int k = __ldg(a.entry + thread_index()), j = __ldg(a.m.col + k), lo = __ldg(a.out.ptr + j), hi = __ldg(a.out.ptr + j + 1);
+  int to = lo;
+#pragma unroll 4
+  for (int other = lo; other < hi; other++) to += __ldg(a.entry + other) < k;
+  a.out.col[to] = __ldg(a.source + thread_index());
+  const i64 area = a.br * a.bc;
+  for (int r = 0; r < a.br; r++)
+    for (int c = 0; c < a.bc; c++) a.out.val[to * area + c * a.br + r] = __ldg(a.m.val + k * area + r * a.bc + c);
+}
+
+// In these two, out's rows are the nodes, and its shift gives their lanes.
+struct RegroupArgs { Csr m, out; int* counts; i64 size, low_ghosts; };
+
+// merge_node walks a node's rows together, and visits each entry with the number of its block.
+template <class F>
+DEVICE int merge_node(const RegroupArgs& a, int node, F visit) {
+  const int size = int(a.size), owned = int(a.m.rows), low = int(a.low_ghosts);
+  const int* ptr = a.m.ptr + i64(node) * size;
+  auto order = [&](int k) {  // a column's position in the global order
+    int j = __ldg(a.m.col + k);
+    return j < owned ? j + low : j < owned + low ? j - owned : j;
+  };
+  int at[MAX_BLOCK];
+  for (int r = 0; r < size; r++) at[r] = ptr[r];
+  for (int n = 0;; n++) {
+    int next = 0x7fffffff;
+    for (int r = 0; r < size; r++)
+      if (at[r] < ptr[r + 1]) next = min(next, order(at[r]));
+    if (next == 0x7fffffff) return n;
+    for (int r = 0, limit = next - next % size + size; r < size; r++)
+      for (; at[r] < ptr[r + 1] && order(at[r]) < limit; at[r]++) visit(n, r, at[r]);
+  }
+}
+
+// Nodes whose blocks are stored whole, as most are, need no merge.
+KERNEL(regroup_count, RegroupArgs) {
+  Group group(int(a.out.shift));
+  const int size = int(a.size);
+  const i64 node = thread_index() >> a.out.shift;
+  int ragged = 0, length = 0;
+  if (node < a.out.rows) {
+    const int* ptr = a.m.ptr + node * size;
+    length = ptr[1] - ptr[0], ragged = length % size;
+    for (int r = 1; r < size; r++) ragged |= ptr[r + 1] - ptr[r] != length;
+    for (int k = group.sub; k < length && !ragged; k += group.size) {
+      int c = k % size, first = __ldg(a.m.col + ptr[0] + k - c);
+      ragged |= first % size;
+      for (int r = 0; r < size; r++) ragged |= __ldg(a.m.col + ptr[0] + r * length + k) != first + c;
+    }
+  }
+  ragged = group.sum(ragged);
+  if (node < a.out.rows && group.sub == 0) a.counts[node] = ragged ? merge_node(a, int(node), [](int, int, int) {}) : length / size;
+}
+
+KERNEL(regroup_fill, RegroupArgs) {
+  Row node(a.out);
+  if (!node.live) return;
+  const int size = int(a.size), area = size * size, blocks = node.hi - node.lo;
+  const int start = a.m.ptr[i64(node.i) * size], entries = a.m.ptr[i64(node.i + 1) * size] - start;
+  double* val = a.out.val + i64(node.lo) * area;
+  if (entries == i64(blocks) * area) {
+    node.each([&](int k) { a.out.col[k] = __ldg(a.m.col + start + (k - node.lo) * size) / size; });
+#pragma unroll 4
+    for (int e = node.sub; e < entries; e += node.size) {
+      int block = e / area, r = e % area / size, c = e % size;
+      val[e] = __ldg(a.m.val + start + (r * blocks + block) * size + c);
+    }
+  } else if (node.sub == 0) {
+    for (i64 e = 0; e < i64(blocks) * area; e++) val[e] = 0;
+    merge_node(a, node.i, [&](int block, int r, int k) {
+      int j = __ldg(a.m.col + k);
+      a.out.col[node.lo + block] = j / size, val[i64(block) * area + r * size + j % size] = __ldg(a.m.val + k);
+    });
+  }
+}
+
+struct ScaleMatrixArgs { Csr m; i64 br, bc; const double *left, *right; double* out; };
+KERNEL(scale_matrix, ScaleMatrixArgs) {
+  Row row(a.m);
+  row.each([&](int k) {
+    i64 at = k * a.br * a.bc;
+    for (int r = 0; r < a.br; r++)
+      for (int c = 0; c < a.bc; c++, at++) a.out[at] = a.left[row.i * a.br + r] * a.m.val[at] * a.right[a.m.col[k] * a.bc + c];
+  });
+}
+
+struct GatherArgs { int* dst; const int *src, *index; i64 items, words; };
+KERNEL(gather, GatherArgs) {
+  i64 t = thread_index();
+  if (t < a.items * a.words) a.dst[t] = a.src[a.index[t / a.words] * a.words + t % a.words];
+}
+
+KERNEL(scatter_add, GatherArgs) {
+  if (thread_index() < a.items) atomicAdd(a.dst + a.index[thread_index()], a.src[thread_index()]);
+}
+
+constexpr int RENUMBER_ITEMS = 8;
+
+struct RenumberArgs { int* col; i64 n, lo, hi, shift; const int *from, *to; i64 keys; };
+KERNEL(renumber, RenumberArgs) {
+  const i64 first = i64(blockIdx.x) * BLOCK * RENUMBER_ITEMS + threadIdx.x;
+  int col[RENUMBER_ITEMS];
+#pragma unroll
+  for (int u = 0; u < RENUMBER_ITEMS; u++) col[u] = first + u * BLOCK < a.n ? a.col[first + u * BLOCK] : -1;
+#pragma unroll
+  for (int u = 0; u < RENUMBER_ITEMS; u++) {
+    if (col[u] < 0) continue;
+    int to = col[u] >= a.lo && col[u] < a.hi ? int(col[u] + a.shift) : a.to[first_above(a.from, int(a.keys), col[u]) - 1];
+    if (to != col[u]) a.col[first + u * BLOCK] = to;
+  }
+}
+
+// Sets a bit for each row that has ghosts, and one for each ghost that occurs.
+struct BoundaryArgs { Csr m; i64 owned; unsigned *rows, *ghosts; };
+KERNEL(boundary, BoundaryArgs) {
+  Row row(a.m);
+  bool found = false;
+  row.each([&](int k) {
+    int ghost = __ldg(a.m.col + k) - int(a.owned);
+    if (ghost >= 0) found = true, atomicOr(a.ghosts + ghost / 32, 1u << ghost % 32);
+  });
+  if (found) atomicOr(a.rows + row.i / 32, 1u << row.i % 32);
+}

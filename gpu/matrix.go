@@ -1,0 +1,91 @@
+package gpu
+
+import (
+	"math/bits"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
+
+func (d *device) Transpose(a backend.Matrix, cols int) backend.Matrix {
+	counts := backend.Zeros(d, backend.Int32, cols)
+	d.eachRow("count_columns", a, counts, cols, false)
+	t := d.shape(backend.Matrix{Rows: cols, Cols: a.Rows, BR: a.BC, BC: a.BR}, counts)
+	entry, source := d.Alloc(backend.Int32, t.NNZ()), d.Alloc(backend.Int32, t.NNZ())
+	args := []any{csr(t, 0), counts, entry, source, t.NNZ(), a.BR, a.BC}
+	d.eachRow("transpose_list", a, args)
+	d.launch("transpose_place", t.NNZ(), csr(a, 0), args)
+	d.Free(counts, entry, source)
+	return t
+}
+
+func (d *device) Blocks(a backend.Matrix, size, lowGhosts int) backend.Matrix {
+	b := backend.Matrix{Rows: a.Rows / size, Cols: a.Cols / size, BR: size, BC: size}
+	shift, counts := d.lanes(b.Rows, a.NNZ(), 8), d.Alloc(backend.Int32, b.Rows)
+	d.launch("regroup_count", b.Rows<<shift, csr(a, 0), csr(b, shift), counts, size, lowGhosts)
+	b = d.shape(b, counts)
+	d.launch("regroup_fill", b.Rows<<shift, csr(a, 0), csr(b, shift), counts, size, lowGhosts)
+	d.Free(counts)
+	return b
+}
+
+func (d *device) ScaleMatrix(a backend.Matrix, left, right backend.Buffer) backend.Buffer {
+	val := d.Alloc(backend.Float64, a.Val.Len)
+	d.eachRow("scale_matrix", a, a.BR, a.BC, left, right, val)
+	return val
+}
+
+func (d *device) InvertDiagonal(a backend.Matrix, l1 bool, floor float64) backend.Buffer {
+	inverse := d.Alloc(backend.Float64, a.Rows*a.Area())
+	if a.Scalar() {
+		d.eachRow("invert_diagonal", a, 1, l1, floor, inverse)
+	} else {
+		d.launch("invert_blocks", a.Rows, csr(a, 0), a.BR, l1, floor, inverse)
+	}
+	return inverse
+}
+
+func (d *device) Equilibrate(s backend.Buffer, a backend.Matrix) { d.eachRow("equilibrate", a, s) }
+
+func (d *device) Survey(a backend.Matrix, s backend.Buffer, first int64, ghostIDs backend.Buffer) backend.Survey {
+	shift := d.lanes(a.Rows, a.NNZ(), 8)
+	blocks, span := spans(ceilDiv(a.Rows<<shift, blockThreads), d.partials.Len/backend.SurveyFields)
+	d.launch("survey", blocks*blockThreads, csr(a, shift), s, ghostIDs, first, span, d.partials)
+	out := d.Alloc(backend.Float64, backend.SurveyFields)
+	d.launch("sum_partials", out.Len*blockThreads, out, d.partials, blocks, out.Len, backend.MaxDiagonal)
+	defer d.Free(out)
+	return backend.Survey(backend.Get[float64](d, out))
+}
+
+func (d *device) Gather(dst, src, index backend.Buffer, width int) {
+	words := width * src.Kind.Size() / 4
+	d.launch("gather", index.Len*words, dst, src, index, index.Len, words)
+}
+
+func (d *device) ScatterAdd(dst, src, index backend.Buffer) {
+	d.launch("scatter_add", index.Len, dst, src, index, index.Len, 1)
+}
+
+func (d *device) Renumber(col backend.Buffer, lo, hi, shift int, from, to backend.Buffer) {
+	d.launch("renumber", ceilDiv(col.Len, 8), col, col.Len, lo, hi, shift, from, to, from.Len)
+}
+
+func (d *device) Boundary(a backend.Matrix, owned int) (rows []int32, used []bool) {
+	used = make([]bool, a.Cols-owned)
+	if len(used) == 0 {
+		return nil, used
+	}
+	rowWords := ceilDiv(a.Rows, 32)
+	bitmap := backend.Zeros(d, backend.Int32, rowWords+ceilDiv(len(used), 32))
+	d.eachRow("boundary", a, owned, bitmap, bitmap.Slice(rowWords, bitmap.Len))
+	for w, word := range backend.Get[int32](d, bitmap) {
+		for set := uint32(word); set != 0; set &= set - 1 {
+			if at := 32*w + bits.TrailingZeros32(set); w < rowWords {
+				rows = append(rows, int32(at))
+			} else {
+				used[at-32*rowWords] = true
+			}
+		}
+	}
+	d.Free(bitmap)
+	return rows, used
+}

@@ -1,0 +1,142 @@
+package gpu
+
+import (
+	"math"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
+
+// multiplication is one sparse product in progress; see kernels/multiply.cuh.
+type multiplication struct {
+	*device
+	backend.Multiplication
+	a, b, out      backend.Matrix
+	counts, totals backend.Buffer
+}
+
+// pass is one of the kernels, with the bytes of a slot in its tables.
+type pass struct {
+	kernel    string
+	slotBytes int
+}
+
+var (
+	countPass    = pass{"multiply_count", 4}
+	patternPass  = pass{"multiply_pattern", 4}
+	fillPass     = pass{"multiply_fill", 12}
+	truncatePass = pass{"multiply_truncate", 12}
+)
+
+const (
+	sharedLimit = 48 << 10
+	// sharedAim is the shared memory of a block that still lets a multiprocessor hold many.
+	sharedAim = 32 << 10
+	// farLimit is the memory for tables that shared memory cannot hold.
+	farLimit = 128 << 20
+)
+
+func (d *device) Multiply(a, b backend.Matrix, how backend.Multiplication) backend.Matrix {
+	m := &multiplication{device: d, Multiplication: how, a: a, b: b, counts: d.Alloc(backend.Int32, a.Rows)}
+	c := backend.Matrix{Rows: a.Rows, Cols: b.Cols, BR: a.BR, BC: b.BC, Ptr: d.Alloc(backend.Int32, a.Rows+1)}
+	measure := func() totals { return d.scan(c.Ptr, m.counts) }
+
+	// Neighbouring rows of b overlap, so a row's distinct columns grow far more slowly than its
+	// products. A wrong guess only costs time.
+	products := meanLength(a) * meanLength(b)
+	guess := min(2*math.Pow(products, 0.6), float64(b.Cols))
+	if m.few() {
+		guess *= 4
+	}
+	if how.Keep > 0 {
+		m.Keep = min(how.Keep, b.Cols)
+		m.out, m.totals = d.entries(c, a.Rows*m.Keep), d.Alloc(backend.Float64, a.Rows)
+		c = d.entries(c, m.cascade(truncatePass, int(X("tguess", 1)*guess)+1, measure).sum)
+		d.launch("multiply_rescale", c.Rows, csr(c, 0), m.out.Col, m.out.Val, m.totals)
+		d.Free(m.counts, m.out.Col, m.out.Val, m.totals)
+		return c
+	}
+
+	size := m.cascade(countPass, int(X("cguess", 2)*guess)+1, measure)
+	d.Free(m.counts)
+	m.counts, m.out = backend.Buffer{}, d.entries(c, size.sum)
+	numeric := fillPass
+	if !a.Scalar() || !b.Scalar() {
+		numeric = patternPass
+	}
+	// A table may be seven eighths full.
+	slots := size.largest + size.largest/7 + 1
+	typical := min(slots, int(X("fguess", 1.7)*meanLength(m.out))+2)
+	if m.few() && slots*numeric.slotBytes <= sharedLimit/4 || log2(typical) == log2(slots) {
+		m.launch(numeric, backend.Buffer{}, backend.Buffer{}, log2(slots))
+	} else {
+		m.cascade(numeric, typical, d.totals)
+	}
+	if numeric == patternPass {
+		tiles := ceilDiv(c.BR, 3) * ceilDiv(c.BC, 3)
+		d.launch("multiply_blocks", size.sum*tiles, csr(a, 0), csr(b, 0), csr(m.out, 0), size.sum, a.BR, a.BC, b.BC)
+	}
+	return m.out
+}
+
+func meanLength(a backend.Matrix) float64 { return float64(a.NNZ()) / float64(max(a.Rows, 1)) }
+
+// few reports whether the rows are so few that a second launch costs more than large tables.
+func (m *multiplication) few() bool { return m.a.Rows <= 64*m.Multiprocessors() }
+
+// cascade runs a pass on all rows, then on those that it defers with ever larger tables.
+// wait reads back the number of those.
+func (m *multiplication) cascade(p pass, slots int, wait func() totals) totals {
+	var list backend.Buffer
+	for logSlots, items := max(2, log2(slots)), m.a.Rows; ; logSlots += 2 {
+		deferred := m.Alloc(backend.Int32, items)
+		m.Zero(m.deferredCount())
+		m.launch(p, list, deferred, logSlots)
+		m.Free(list)
+		t := wait()
+		if t.deferred == 0 {
+			m.Free(deferred)
+			return t
+		}
+		list, items = deferred.Slice(0, t.deferred), t.deferred
+	}
+}
+
+// launch runs a pass on the listed rows, or all.
+func (m *multiplication) launch(p pass, list, deferred backend.Buffer, logSlots int) {
+	items := m.a.Rows
+	if list.Present() {
+		items = list.Len
+	}
+	// A group has about as many lanes as a row of b has entries, and more if tables are large.
+	shift := min(5, log2(int(math.Ceil(X("blanes", 0.7)*meanLength(m.b)))))
+	for shift < 5 && (blockThreads>>shift*p.slotBytes<<logSlots > sharedAim || items<<shift < 256*m.Multiprocessors()) {
+		shift++
+	}
+	logSlots = max(logSlots, shift)
+	tableBytes := p.slotBytes << logSlots
+	run := func(kernel string, threads, shared int, list backend.Buffer, items int, tables backend.Buffer) {
+		m.launchBlocks(kernel, ceilDiv(items<<shift, threads), threads, shared, 0,
+			csr(m.a, shift), csr(m.b, 0), csr(m.out, 0), m.Scale, m.Self, list, items, logSlots, tables,
+			m.counts, deferred, m.deferredCount(), m.Keep, m.Drop, m.totals)
+	}
+	if tableBytes <= sharedLimit {
+		threads := min(blockThreads, sharedLimit/tableBytes<<shift)
+		run(p.kernel, threads, threads>>shift*tableBytes, list, items, backend.Buffer{})
+		return
+	}
+	if !list.Present() {
+		all := make([]int32, items)
+		for i := range all {
+			all[i] = int32(i)
+		}
+		list = backend.Put(m, all)
+		defer m.Free(list)
+	}
+	batch := max(1, min(items, farLimit/tableBytes))
+	tables := m.Alloc(backend.Int32, batch*tableBytes/4)
+	for lo := 0; lo < items; lo += batch {
+		hi := min(lo+batch, items)
+		run(p.kernel+"_far", 32, 0, list.Slice(lo, hi), hi-lo, tables)
+	}
+	m.Free(tables)
+}

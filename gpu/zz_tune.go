@@ -1,0 +1,13 @@
+package gpu
+
+import (
+	"os"
+	"strconv"
+)
+
+func X(name string, def float64) float64 {
+	if v, err := strconv.ParseFloat(os.Getenv("X_"+name), 64); err == nil {
+		return v
+	}
+	return def
+}

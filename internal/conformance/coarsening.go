@@ -1,0 +1,82 @@
+package conformance
+
+import (
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
+
+func coarseningScenarios() map[string]scenario {
+	scenarios := map[string]scenario{"near-nullspace": nearNullspace}
+	for name, s := range map[string]shape{
+		"short rows": {rows: 2500, cols: 2500, mean: 3},
+		"long rows":  {rows: 400, cols: 400, mean: 25, hub: 300},
+	} {
+		for distance := 1; distance <= 2; distance++ {
+			scenarios[fmt.Sprint("coarsen ", name, " at distance ", distance)] = func(d backend.Device, rng *rand.Rand, out *recorder) {
+				a := random(d, rng, s)
+				if distance == 2 {
+					d.Combine(backend.Sum(a.Val, backend.Times(-1, a.Val)))
+				}
+				coarsen(d, a, distance, out)
+			}
+		}
+	}
+	return scenarios
+}
+
+func coarsen(d backend.Device, a backend.Matrix, distance int, out *recorder) {
+	s := d.Filter(a, 0.4, 0.9)
+	out.matrix("filtered", s)
+	counts, pending := backend.Zeros(d, backend.Int32, s.Cols), backend.Zeros(d, backend.Int32, 1)
+	d.CountDependents(counts, s)
+	out.buffer("dependents", counts)
+	keys, next, seen := d.Alloc(backend.Int32, s.Cols), d.Alloc(backend.Int32, s.Cols), d.Alloc(backend.Int32, s.Cols)
+	d.Prioritise(keys, s, counts, 1<<33+5, distance == 1)
+	for round := 1; int(backend.Get[int32](d, pending)[0]) == round-1; round++ {
+		if distance == 2 {
+			d.Spread(seen, keys, s, round == 1)
+		} else {
+			d.Copy(seen, keys)
+		}
+		d.Decide(next, keys, seen, s, pending, round)
+		keys, next = next, keys
+		out.buffer("keys", keys)
+	}
+	out.matrix("injection", d.Inject(keys, s.Rows))
+	for rule := backend.Lump; rule <= backend.Join; rule++ {
+		w := backend.Weighing{Rule: rule, Keys: keys}
+		for pass := range 3 {
+			w.NextShare, w.Settle = d.Alloc(backend.Float32, s.Cols), pass == 1
+			scale, self := d.Weigh(w, s)
+			out.values("scale", 1e-6, backend.Get[float64](d, scale)...)
+			out.buffer("self", self)
+			out.buffer("share", w.NextShare)
+			w.Share = w.NextShare
+		}
+	}
+}
+
+func nearNullspace(d backend.Device, rng *rand.Rand, out *recorder) {
+	const nodes = 300
+	for dim := 2; dim <= 3; dim++ {
+		count := dim * (dim + 1) / 2
+		modes := d.RigidModes(randomVector(d, rng, backend.Float64, nodes*dim), dim, [3]float64{0.1, 0.2, 0.3})
+		out.buffer("modes", modes)
+		// Aggregates of four nodes, but for one of a single node, which cannot rotate. Some nodes have none.
+		ptr, col := []int32{0}, []int32{}
+		for i := range nodes {
+			if i%5 != 4 && (i == 0 || i >= 5) {
+				col = append(col, int32(i/5))
+			}
+			ptr = append(ptr, int32(len(col)))
+		}
+		t := backend.Matrix{Rows: nodes, Cols: nodes / 5, BR: dim, BC: count, Ptr: backend.Put(d, ptr), Col: backend.Put(d, col)}
+		t.Val = d.Tentative(t, modes, dim*count)
+		out.buffer("tentative", t.Val)
+		factors, inverses := d.Cholesky(d.Multiply(d.Transpose(t, t.Cols), t, backend.Multiplication{}).Val, count)
+		out.buffer("factors", factors)
+		out.buffer("inverses", inverses)
+	}
+}

@@ -1,0 +1,97 @@
+package conformance
+
+import (
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
+
+var reals = []backend.Kind{backend.Float32, backend.Float64}
+
+func solveScenarios() map[string]scenario {
+	scenarios := map[string]scenario{"vectors": vectors, "replay": replay}
+	for _, s := range []shape{
+		{rows: 5003, cols: 5004, mean: 3}, {rows: 301, cols: 340, mean: 50, hub: 300}, {rows: 1, cols: 1}, {cols: 3},
+		{rows: 170, cols: 171, br: 2, bc: 2, mean: 4}, {rows: 170, cols: 171, br: 3, bc: 3, mean: 12},
+		{rows: 170, cols: 40, br: 3, bc: 6, mean: 2}, {rows: 40, cols: 170, br: 6, bc: 3, mean: 30},
+		{rows: 70, cols: 71, br: 6, bc: 6, mean: 9}, {rows: 70, cols: 71, br: 7, bc: 7, mean: 3}, {rows: 70, cols: 20, br: 1, bc: 4, mean: 3},
+	} {
+		scenarios[fmt.Sprint("product ", s)] = func(d backend.Device, rng *rand.Rand, out *recorder) {
+			a := random(d, rng, s)
+			var like *backend.Operator
+			for _, values := range reals {
+				like = d.Pack(a, values, a.Cols-1, like)
+				for _, kind := range reals {
+					products(d, rng, like, kind, out)
+				}
+			}
+		}
+	}
+	return scenarios
+}
+
+func products(d backend.Device, rng *rand.Rand, a *backend.Operator, kind backend.Kind, out *recorder) {
+	n, work := a.Rows*a.BR, max(kind, a.Val.Kind)
+	vector := func(n int) backend.Buffer { return randomVector(d, rng, work, n) }
+	x, y, dots := randomVector(d, rng, kind, a.Cols*a.BC), d.Alloc(work, n), d.Alloc(backend.Float64, 2)
+	d.Product(a, backend.Product{Y: y, X: x, Alpha: 1}, backend.AllRows)
+	out.buffer("plain product", y)
+
+	p := backend.Product{Y: y, X: x, B: vector(n), D: vector(n * a.BR), U: y, Alpha: -0.5, Dots: backend.Dot(dots, y, randomVector(d, rng, backend.Float32, n))}
+	for _, parts := range [][]backend.Part{{backend.AllRows}, {backend.Interior, backend.Boundary}} {
+		for _, part := range parts {
+			d.Product(a, p, part)
+		}
+		out.buffer("product with its epilogue", y)
+		out.values("dots", map[backend.Kind]float64{backend.Float32: 1e-4, backend.Float64: 1e-11}[work], backend.Get[float64](d, dots)...)
+	}
+}
+
+func vectors(d backend.Device, rng *rand.Rand, out *recorder) {
+	scalars := backend.Put(d, []float64{3, -7, 0})
+	s := func(k int) backend.Buffer { return scalars.Slice(k, k+1) }
+	for _, n := range []int{0, 3, 1023, 6 * 1031} {
+		for _, kind := range reals {
+			y, u, v := randomVector(d, rng, kind, n), randomVector(d, rng, backend.Float32, n+5), randomVector(d, rng, backend.Float64, n)
+			dots := d.Alloc(backend.Float64, 2)
+			c := backend.Sum(y, backend.Times(2, y).Ratio(s(0), s(1)).Ratio(s(1), s(0)), backend.Times(1, u).Ratio(s(0), s(2)), backend.Times(-1, v).Ratio(s(1), s(0)))
+			c.Copy, c.Dots = d.Alloc(backend.Float32, n), backend.Dot(dots, y, u)
+			d.Combine(c)
+			out.buffer("sum", y)
+			out.buffer("copy", c.Copy)
+			out.values("dots", 1e-6, backend.Get[float64](d, dots)...)
+			d.Combine(backend.Inner(v, backend.Dot(dots, v, u)))
+			out.buffer("inner products", dots)
+			for _, size := range []int{1, 3} {
+				d.ScaleRows(y, 0.3, randomVector(d, rng, kind, n*size), size, v, backend.Dot(dots, u))
+				out.buffer("scaled rows", y)
+				out.values("dot", 1e-6, backend.Get[float64](d, dots)[0])
+			}
+			d.Noise(y, 12345)
+			out.buffer("noise", y)
+		}
+	}
+}
+
+// replay checks that a recording runs only when replayed, reads its scalars then, and keeps its cuts in order.
+func replay(d backend.Device, _ *rand.Rand, out *recorder) {
+	x, factor := backend.Put(d, []float64{1, 2, 3}), backend.Put(d, []float64{2})
+	double := backend.Sum(x, backend.Times(1, x).Ratio(factor, backend.Buffer{}))
+	program := d.Record(func() {
+		for range 3 {
+			d.Combine(double)
+		}
+		d.Cut(func() { out.buffer("at the cut", x) })
+		for range 3 {
+			d.Combine(double)
+		}
+	})
+	out.buffer("after recording", x)
+	program.Replay()
+	d.Upload(factor, backend.AsBytes([]float64{-0.5}))
+	program.Replay()
+	if got := backend.Get[float64](d, x); got[0] != 1 || got[2] != 3 {
+		backend.Failf("two replays left %v, want 1, 2, 3", got)
+	}
+}

@@ -1,0 +1,13 @@
+package cpu_test
+
+import (
+	"testing"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/conformance"
+	"github.com/amgsrv/amgsrv/internal/cpu"
+)
+
+func TestConformance(t *testing.T) {
+	conformance.Run(t, func(*testing.T) backend.Device { return cpu.New(cpu.Config{Threads: 3, Poison: true}) })
+}

@@ -1,0 +1,90 @@
+// Package engine carries out a plan on a set of devices: it uploads a system, sets it up and
+// solves it, with one goroutine for each of this process's ranks. It makes no choices.
+package engine
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/dist"
+)
+
+// Engine is this process's ranks. It is not safe for concurrent use. After an error, only Load
+// and Close may be called.
+type Engine struct {
+	ranks   []*rank
+	connect func() []dist.Comm
+	// Upload, Setup and Solve add up the time of each kind of work, until the caller clears them.
+	Upload, Setup, Solve time.Duration
+}
+
+// New takes over the devices. connect returns a communicator for each; it is called afresh for
+// every Load, as a failure leaves them aborted.
+func New(devices []backend.Device, connect func() []dist.Comm) *Engine {
+	e := &Engine{connect: connect}
+	for _, dev := range devices {
+		e.ranks = append(e.ranks, &rank{Rank: dist.NewRank(dev, dist.Self{})})
+	}
+	return e
+}
+
+// Close frees the devices.
+func (e *Engine) Close() error {
+	var errs []error
+	for _, r := range e.ranks {
+		errs = append(errs, r.Dev.Close())
+	}
+	e.ranks = nil
+	return errors.Join(errs...)
+}
+
+// each runs a program on all ranks until their devices are idle, and adds the time to clock.
+// A rank that fails aborts the others, and its error is the one returned.
+func (e *Engine) each(clock *time.Duration, program func(r *rank)) error {
+	start := time.Now()
+	errs := make([]error, len(e.ranks))
+	run := func(k int) {
+		r := e.ranks[k]
+		errs[k] = r.Dev.Run(func() {
+			program(r)
+			r.Dev.Sync()
+		})
+		if errs[k] != nil {
+			r.Comm.Abort(errs[k])
+		}
+	}
+	var others sync.WaitGroup
+	for k := 1; k < len(e.ranks); k++ {
+		others.Go(func() { run(k) })
+	}
+	run(0)
+	others.Wait()
+	*clock += time.Since(start)
+
+	var first error
+	for _, err := range errs {
+		if err != nil && (first == nil || errors.Is(first, dist.ErrAborted)) {
+			first = err
+		}
+	}
+	return first
+}
+
+// Partition describes one rank.
+type Partition struct {
+	Device       string
+	Rows, Ghosts int
+	backend.Usage
+	dist.Traffic
+}
+
+// Partitions describes this process's ranks.
+func (e *Engine) Partitions() []Partition {
+	parts := make([]Partition, len(e.ranks))
+	for k, r := range e.ranks {
+		parts[k] = Partition{r.Dev.Name(), r.rows, r.ghosts, r.Dev.Usage(), *r.Traffic}
+	}
+	return parts
+}

@@ -1,0 +1,157 @@
+package solver
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/devices"
+	"github.com/amgsrv/amgsrv/internal/direct"
+	"github.com/amgsrv/amgsrv/internal/dist"
+	"github.com/amgsrv/amgsrv/internal/engine"
+	"github.com/amgsrv/amgsrv/internal/method"
+)
+
+// factorBudget is the host memory that a factorisation may take.
+const factorBudget = 4 << 30
+
+// build sets up the ladder's present rung, or the next one that can be set up.
+func (s *Solver) build(ctx context.Context) error {
+	for !s.built {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		err := s.buildRung(ctx)
+		switch {
+		case err == nil:
+			s.built = true
+		case s.retreat(err):
+		case errors.Is(err, direct.ErrBudget) || errors.Is(err, direct.ErrOverflow):
+			s.notef("%s was not possible: %v", s.ladder[s.rung].name(), err)
+			if s.rung+1 == len(s.ladder) {
+				return kindError{ErrNoResources, err}
+			}
+			s.rung++
+		default:
+			return err
+		}
+	}
+	return nil
+}
+
+// retreat moves to the CPU after a GPU has failed that the user did not ask for.
+func (s *Solver) retreat(cause error) bool {
+	s.built = false
+	var opening openError
+	exhausted := errors.Is(cause, backend.ErrNoMemory) || errors.Is(cause, backend.ErrDeviceLost) || errors.As(cause, &opening)
+	if !exhausted || s.options.Devices != "" || !s.place.UsesGPU() {
+		return false
+	}
+	s.notef("solving on the CPU, because the GPU could not be used: %v", cause)
+	_ = s.closeEngine() // it can only repeat the cause
+	s.place = devices.Host(s.system.need())
+	s.system.partition(s.place)
+	return true
+}
+
+// openError is the failure to open a device.
+type openError struct{ error }
+
+func (e openError) Unwrap() []error { return []error{ErrNoResources, e.error} }
+
+func (s *Solver) buildRung(ctx context.Context) error {
+	loaded := false
+	if s.ladder == nil {
+		survey, err := s.load(factorises(s.options.Preconditioner))
+		if err != nil {
+			return err
+		}
+		s.traits = newTraits(survey, s.system)
+		if s.traits.zero {
+			return invalidf("the matrix is singular: all its entries are zero")
+		}
+		s.ladder, loaded = newLadder(s.traits, s.options), true
+		s.seconds.Setup += take(&s.system.examined)
+	}
+	plan := s.ladder[s.rung].Plan
+	var inverse engine.Inverse
+	if factorises(plan.Preconditioner) {
+		factors, err := s.factorise(ctx, plan)
+		if err != nil {
+			return err
+		}
+		inverse = factors
+	}
+	if !loaded || s.hosted != (inverse != nil) {
+		if _, err := s.load(inverse != nil); err != nil {
+			return err
+		}
+	}
+	defer s.collectSetupTime()
+	return s.engine.Build(plan, inverse)
+}
+
+func factorises(preconditioner string) bool {
+	return preconditioner == method.LU || preconditioner == method.IncompleteLU
+}
+
+func (s *Solver) factorise(ctx context.Context, plan method.Plan) (*direct.Factors, error) {
+	defer func(start time.Time) { s.seconds.Setup += time.Since(start).Seconds() }(time.Now())
+	if plan.Preconditioner == method.LU {
+		return direct.LU(ctx, s.system.Matrix, factorBudget)
+	}
+	return direct.ILU(ctx, s.system.Matrix, plan.DropTolerance, factorBudget)
+}
+
+// load uploads the matrix: to its partitions or, if hosted, whole to the CPU.
+func (s *Solver) load(hosted bool) (engine.Survey, error) {
+	if s.engine == nil || s.hosted != hosted {
+		if err := s.closeEngine(); err != nil {
+			return engine.Survey{}, err
+		}
+		place := s.place
+		if hosted {
+			place = devices.Choice{Names: []string{devices.CPU}}
+		}
+		open, err := place.Open(limits())
+		if err != nil {
+			return engine.Survey{}, openError{err}
+		}
+		s.engine, s.hosted = engine.New(open, func() []dist.Comm { return dist.NewGroup(len(open), place.Direct()) }), hosted
+	}
+	defer s.collectSetupTime()
+	return s.engine.Load(s.system.input(hosted))
+}
+
+func (s *Solver) collectSetupTime() {
+	s.seconds.Upload += take(&s.engine.Upload)
+	s.seconds.Setup += take(&s.engine.Setup)
+}
+
+func (s *Solver) closeEngine() error {
+	if s.engine == nil {
+		return nil
+	}
+	s.memory = s.peaks()
+	err := s.engine.Close()
+	s.engine = nil
+	return err
+}
+
+// peaks returns the most memory that the solver's engines have held, and notes their warnings.
+func (s *Solver) peaks() Memory {
+	if s.engine == nil {
+		return s.memory
+	}
+	var m Memory
+	for _, p := range s.engine.Partitions() {
+		m.DevicePeakBytes += p.Peak
+		m.PinnedBytes += p.PinnedPeak
+		m.SpilledBytes += p.SpilledPeak
+		for _, warning := range p.Warnings {
+			s.notef("%s", warning)
+		}
+	}
+	return Memory{max(m.DevicePeakBytes, s.memory.DevicePeakBytes), max(m.PinnedBytes, s.memory.PinnedBytes), max(m.SpilledBytes, s.memory.SpilledBytes)}
+}

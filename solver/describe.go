@@ -1,0 +1,45 @@
+package solver
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/amgsrv/amgsrv/internal/engine"
+	"github.com/amgsrv/amgsrv/internal/krylov"
+)
+
+// iterate runs one task on the engine, and books its time.
+func (c *climb) iterate(t engine.Task) (krylov.Result, error) {
+	result, err := c.engine.Iterate(t)
+	c.report.Seconds.Upload += take(&c.engine.Upload)
+	c.report.Seconds.Solve += take(&c.engine.Solve)
+	return result, err
+}
+
+// describe completes a report with the matrix, its setup and the options o.
+func (s *Solver) describe(r *Report, o Options) *Report {
+	r.Rows, r.NNZ = s.traits.rows, s.traits.entries
+	r.Seconds.Upload += s.seconds.Upload
+	r.Seconds.Setup = s.seconds.Setup
+	r.Memory = s.peaks()
+	r.Levels, r.Partitions, r.OperatorComplexity = []Level{}, []Partition{}, 1
+	if s.ladder != nil {
+		r.Options = s.ladder[s.rung].settings(o, s.system.blockSize)
+		r.Options.Devices = strings.Join(s.place.Names, ",")
+	}
+	if s.built {
+		total := int64(0)
+		s.engine.Levels(func(rows, entries int64, _ bool) {
+			r.Levels, total = append(r.Levels, Level{rows, entries}), total+entries
+		})
+		if total > 0 {
+			r.OperatorComplexity = float64(total) / float64(r.Levels[0].NNZ)
+		}
+		for _, p := range s.engine.Partitions() {
+			r.Partitions = append(r.Partitions, Partition{p.Device, int64(p.Rows), int64(p.Ghosts)})
+		}
+	}
+	r.Attempts, r.History = append([]Attempt{}, r.Attempts...), append([]float64{}, r.History...)
+	r.Warnings = append([]string{}, slices.Concat(s.system.notes, s.traits.warnings(), s.notes)...)
+	return r
+}

@@ -1,0 +1,78 @@
+package solver
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/amgsrv/amgsrv/internal/devices"
+)
+
+// Inspection describes a matrix, and the method that would be tried first.
+type Inspection struct {
+	Rows          int     `json:"rows"`
+	Cols          int     `json:"cols"`
+	NNZ           int64   `json:"nnz"`
+	Sum           float64 `json:"sum"`
+	SumAbs        float64 `json:"sum_abs"`
+	Symmetric     bool    `json:"symmetric"` // up to rounding
+	ZeroDiagonals int64   `json:"zero_diagonals"`
+
+	// The rest is empty for a matrix that cannot be solved with.
+	BlockSize int      `json:"block_size,omitempty"`
+	Findings  []string `json:"findings"`
+	Method    string   `json:"method,omitempty"`
+	Why       string   `json:"why,omitempty"`
+	Options   Options  `json:"options"`
+	Warnings  []string `json:"warnings"`
+}
+
+// Inspect examines a matrix, which need not be square, on the CPU.
+func Inspect(ctx context.Context, p Problem, o Options) (*Inspection, error) {
+	o, notes, err := o.resolved()
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(checkMatrix(p.Matrix), ctx.Err()); err != nil {
+		return nil, err
+	}
+	p.Matrix = p.Matrix.Canonical()
+	a := p.Matrix
+	in := &Inspection{Rows: a.Rows, Cols: a.Cols, NNZ: a.NNZ(), Findings: []string{}, Warnings: append([]string{}, notes...)}
+	for i := range a.Rows {
+		col, val := a.Row(i)
+		if k, found := slices.BinarySearch(col, int32(i)); i < a.Cols && (!found || val[k] == 0) {
+			in.ZeroDiagonals++
+		}
+		for _, v := range val {
+			in.Sum, in.SumAbs = in.Sum+v, in.SumAbs+math.Abs(v)
+		}
+	}
+	in.Sum, in.SumAbs = math.Copysign(finite(math.Abs(in.Sum)), in.Sum), finite(in.SumAbs)
+	if a.Rows != a.Cols || in.SumAbs == 0 {
+		in.Symmetric = a.Rows == a.Cols
+		in.Warnings = append(in.Warnings, "only a square matrix that is not zero can be solved with")
+		return in, nil
+	}
+
+	s := &Solver{options: o}
+	if s.system, err = newSystem(p, o); err != nil {
+		return nil, err
+	}
+	s.place = devices.Host(s.system.need())
+	s.system.partition(s.place)
+	survey, err := s.load(false)
+	if err := errors.Join(err, s.closeEngine()); err != nil {
+		return nil, classify(err)
+	}
+	t := newTraits(survey, s.system)
+	chosen := newLadder(t, o)[0]
+	in.Symmetric, in.BlockSize, in.Findings = t.symmetric, t.blockSize, t.findings()
+	in.Method, in.Why, in.Options = chosen.name(), chosen.why, chosen.settings(o, t.blockSize)
+	in.Warnings = slices.Concat(in.Warnings, s.system.notes, t.warnings())
+	if in.Warnings == nil {
+		in.Warnings = []string{}
+	}
+	return in, nil
+}

@@ -1,0 +1,184 @@
+package solver
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/amgsrv/amgsrv/amg"
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/krylov"
+	"github.com/amgsrv/amgsrv/internal/method"
+)
+
+// rung is one attempt of the ladder that a solve climbs until it converges.
+type rung struct {
+	method.Plan
+	why string
+}
+
+func (r rung) name() string {
+	if r.Preconditioner == method.AMG {
+		return r.Krylov + " + " + r.Coarsening
+	}
+	return r.Krylov + " + " + r.Preconditioner
+}
+
+// newLadder returns the first choice for a matrix, and ever stronger ones. What the user has
+// set holds on every rung of multigrid; the last resorts come only with no preconditioner named.
+func newLadder(t traits, o Options) []rung {
+	first := plan(t, o, Options{})
+	ladder := []rung{{first, t.summary()}}
+	if o.Fallback != nil && !*o.Fallback {
+		return ladder
+	}
+	add := func(p method.Plan, why string) {
+		if !slices.ContainsFunc(ladder, func(r rung) bool { return r.Plan == p }) {
+			ladder = append(ladder, rung{p, why})
+		}
+	}
+	if first.Preconditioner == method.AMG && t.zeroDiagonals <= t.decoupled {
+		stronger := Options{Precision: "double", PreSweeps: new(3), PostSweeps: new(3), AggressiveLevels: new(0), Smoother: method.Chebyshev}
+		if !t.maybeDefinite() {
+			stronger.Krylov, stronger.Smoother = string(krylov.FGMRES), method.L1Jacobi
+		}
+		add(plan(t, o, stronger), "full precision and stronger smoothing")
+		stronger.Krylov, stronger.Coarsening = string(krylov.FGMRES), method.Classical
+		if first.Coarsening == method.Classical {
+			stronger.Coarsening = method.SmoothedAggregation
+		}
+		add(plan(t, o, stronger), "the other coarsening, under a method that needs no definiteness")
+	}
+	if o.Preconditioner == "" {
+		resort := Options{Rtol: o.Rtol, Restart: o.Restart}
+		add(plan(t, resort, Options{Preconditioner: method.IncompleteLU}), "a last resort, on the host")
+		add(plan(t, resort, Options{Preconditioner: method.LU}), "the last resort, on the host")
+	}
+	return ladder
+}
+
+// first returns the first of the optional values that is set.
+func first[T any](fallback T, choices ...*T) T {
+	if p := cmp.Or(choices...); p != nil {
+		return *p
+	}
+	return fallback
+}
+
+// plan fills in what neither the user nor the rung has set.
+func plan(t traits, user, rung Options) method.Plan {
+	p := method.Plan{Preconditioner: cmp.Or(user.Preconditioner, rung.Preconditioner, method.AMG), BlockSize: 1}
+	outer := krylov.FGMRES
+	switch {
+	case factorises(p.Preconditioner):
+	case t.maybeDefinite():
+		outer = krylov.CG
+	case t.symmetric && p.Preconditioner == method.None:
+		outer = krylov.MINRES
+	case !t.symmetric && t.dominant:
+		outer = krylov.BiCGStab
+	}
+	p.Krylov = cmp.Or(user.Krylov, rung.Krylov, string(outer))
+	// The basis of FGMRES may take about 256 MiB, or 30 vectors.
+	p.Restart = cmp.Or(user.Restart, int(max(30, min(200, 16<<20/t.rows))))
+	if p.Preconditioner == method.IncompleteLU {
+		p.DropTolerance = 1e-4
+	}
+	if p.Preconditioner != method.AMG {
+		return p
+	}
+
+	p.Multigrid = multigrid(t, user, rung)
+	if p.Coarsening != method.Classical {
+		p.BlockSize = t.blockSize
+	}
+	switch {
+	case t.misscaled && !t.modes && t.blockSize == 1:
+		p.Scaling = method.BothSides
+	case t.mixedSigns && !t.symmetric:
+		p.Scaling = method.RowsOnly
+	}
+	return p
+}
+
+func multigrid(t traits, user, rung Options) method.Multigrid {
+	coarsening := method.Classical
+	if t.modes || t.blockSize > 1 {
+		coarsening = method.SmoothedAggregation
+	}
+	c := method.Multigrid{Coarsening: cmp.Or(user.Coarsening, rung.Coarsening, coarsening), Symmetric: t.maybeDefinite()}
+	smoother, cycle, sweeps, threshold, aggressive := method.L1Jacobi, method.V, 1, 0.25, 0
+	switch c.Coarsening {
+	case method.Classical:
+		if t.wrongSign < 0.01 {
+			aggressive = 1
+		}
+	case method.Aggregation:
+		cycle, threshold = method.K, 0.25
+	default:
+		threshold = 0.1
+		if c.Symmetric {
+			smoother = method.Chebyshev
+		}
+	}
+	c.Smoother, c.Cycle = cmp.Or(user.Smoother, rung.Smoother, smoother), cmp.Or(user.Cycle, cycle)
+	c.StrengthThreshold = first(threshold, user.StrengthThreshold)
+	c.MaxEntries = cmp.Or(user.InterpolationMaxEntries, 4)
+	c.AggressiveLevels = first(aggressive, user.AggressiveLevels, rung.AggressiveLevels)
+	c.PreSweeps, c.PostSweeps = first(sweeps, user.PreSweeps, rung.PreSweeps), first(sweeps, user.PostSweeps, rung.PostSweeps)
+	c.MaxLevels = cmp.Or(user.MaxLevels, 30)
+	c.CoarsestRows = cmp.Or(user.CoarsestRows, int(amg.X("coarsest", 100)))
+	c.ReplicateRows = cmp.Or(user.ReplicateRows, 20000)
+
+	precision := "mixed"
+	if t.decades > 16 { // too wide for float32
+		precision = "double"
+	}
+	c.Values, c.Vectors = backend.Float32, backend.Float32
+	if cmp.Or(user.Precision, rung.Precision, precision) == "double" {
+		c.Values, c.Vectors = backend.Float64, backend.Float64
+	}
+	return c
+}
+
+// settings returns the options that lead straight to a plan.
+func (r rung) settings(base Options, blockSize int) Options {
+	o := Options{Rtol: new(first(defaultRtol, base.Rtol)), Atol: new(first(0, base.Atol)),
+		MaxIterations: cmp.Or(base.MaxIterations, defaultMaxIterations), Fallback: new(first(true, base.Fallback)),
+		Preconditioner: r.Preconditioner, Krylov: r.Krylov, Restart: r.Restart, BlockSize: blockSize}
+	if r.Preconditioner != method.AMG {
+		return o
+	}
+	o.Coarsening, o.Smoother, o.Cycle, o.Precision = r.Coarsening, r.Smoother, r.Cycle, "mixed"
+	if r.Values == backend.Float64 {
+		o.Precision = "double"
+	}
+	o.StrengthThreshold, o.InterpolationMaxEntries, o.AggressiveLevels = new(r.StrengthThreshold), r.MaxEntries, new(r.AggressiveLevels)
+	o.PreSweeps, o.PostSweeps = new(r.PreSweeps), new(r.PostSweeps)
+	o.MaxLevels, o.CoarsestRows, o.ReplicateRows = r.MaxLevels, r.CoarsestRows, r.ReplicateRows
+	return o
+}
+
+// advice says what is likely wrong when a solve has failed.
+func (t traits) advice(o outcome, tolerance float64) string {
+	switch {
+	case o.status == Cancelled:
+		return ""
+	case o.status == Inconsistent:
+		return fmt.Sprintf("the matrix is singular, and no x can reach a part of b of relative size %.3g; "+
+			"remove that part (for a Neumann problem, b's mean) or fix a value. x solves for the rest of b", o.unreachable)
+	case o.rounding:
+		return fmt.Sprintf("rounding in float64 keeps the relative residual near %.1e, above the %.1e asked for; raise rtol", o.residual, tolerance)
+	case t.triangle:
+		return "only one triangle of the matrix is given; if it is symmetric, add the other"
+	case o.status == MaxIterations:
+		return "the iteration limit was reached; raise max_iterations"
+	case t.blockSize > 1 && !t.modes:
+		return "the matrix has several unknowns a node; for elasticity, give the coordinates or the near-nullspace"
+	case t.wrongSign > 0.1 && t.blockSize == 1:
+		return "the matrix is far from a diffusion problem; if it has several unknowns a node, interleave them and give block_size and the coordinates"
+	case !t.maybeDefinite():
+		return "the matrix is not symmetric and definite, and may be singular; check its boundary conditions, or give its nullspace"
+	}
+	return "the matrix may be indefinite or singular; check its boundary conditions, or give its nullspace"
+}

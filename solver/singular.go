@@ -1,0 +1,162 @@
+package solver
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/amgsrv/amgsrv/internal/engine"
+	"github.com/amgsrv/amgsrv/internal/krylov"
+	"github.com/amgsrv/amgsrv/internal/order"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+// nullspace spans vectors v with vᵀ A = 0. No x can reach the part of b along them.
+type nullspace struct {
+	searched  bool
+	component []int32     // of each row; nil if the matrix counts as one
+	sizes     []float64   // of each component whose constant is such a vector; else 0
+	vectors   [][]float64 // further ones, orthonormal to those and each other
+	given     bool        // the user's have been added
+}
+
+// annihilated is how small Aᵀ v must be, beside |A|ᵀ |v|.
+const annihilated = 1e-11
+
+// transposedProduct returns Aᵀ v and |A|ᵀ |v|, for v all ones if it is nil.
+func transposedProduct(a *sparse.CSR, v []float64) (sum, size []float64) {
+	sum, size = make([]float64, a.Cols), make([]float64, a.Cols)
+	for i := range a.Rows {
+		weight := 1.0
+		if v != nil {
+			weight = v[i]
+		}
+		col, val := a.Row(i)
+		for k, j := range col {
+			sum[j] += weight * val[k]
+			size[j] += math.Abs(weight * val[k])
+		}
+	}
+	return sum, size
+}
+
+// search finds the components whose columns all sum to zero.
+func (n *nullspace) search(a *sparse.CSR) {
+	component, count := order.Components(a)
+	*n = nullspace{searched: true, component: component, sizes: make([]float64, count)}
+	for _, c := range component {
+		n.sizes[c]++
+	}
+	sum, size := transposedProduct(a, nil)
+	for j, c := range component {
+		if math.Abs(sum[j]) > annihilated*size[j] {
+			n.sizes[c] = 0
+		}
+	}
+}
+
+// add takes the vectors that really are annihilated, and returns how many are not.
+func (n *nullspace) add(a *sparse.CSR, vectors *sparse.Dense) (refused int) {
+	for j := range vectors.Cols {
+		v := slices.Clone(vectors.Column(j))
+		if sum, size := transposedProduct(a, v); floats.Norm(sum, 2) > 1e3*annihilated*floats.Norm(size, 2) {
+			refused++
+			continue
+		}
+		before := floats.Norm(v, 2)
+		n.remove(v)
+		n.remove(v)
+		if norm := floats.Norm(v, 2); norm > 1e-8*before {
+			floats.Scale(1/norm, v)
+			n.vectors = append(n.vectors, v)
+		}
+	}
+	return refused
+}
+
+// remove takes the null space's part out of b.
+func (n *nullspace) remove(b []float64) {
+	if len(n.sizes) > 0 {
+		of := func(i int) int32 {
+			if n.component == nil {
+				return 0
+			}
+			return n.component[i]
+		}
+		sums := make([]float64, len(n.sizes))
+		for i, v := range b {
+			sums[of(i)] += v
+		}
+		for i := range b {
+			if c := of(i); n.sizes[c] > 0 {
+				b[i] -= sums[c] / n.sizes[c]
+			}
+		}
+	}
+	for _, v := range n.vectors {
+		floats.AddScaled(b, -floats.Dot(v, b), v)
+	}
+}
+
+// project replaces the task's b by the part that can be reached, if the rest matters.
+// Only if thorough does it look for components.
+func (c *climb) project(thorough bool) bool {
+	sys, n := c.system, &c.system.null
+	switch {
+	case thorough && !n.searched:
+		n.search(sys.Matrix)
+	case n.sizes == nil && c.traits.balanced && c.traits.symmetric:
+		n.sizes = []float64{float64(sys.Matrix.Rows)}
+	}
+	if sys.Nullspace != nil && !n.given {
+		n.given = true
+		if refused := n.add(sys.Matrix, sys.Nullspace); refused > 0 && c.traits.symmetric {
+			c.notef("%d of the nullspace's vectors are ignored: the matrix does not annihilate them", refused)
+		}
+	}
+	if len(n.vectors) == 0 && !slices.ContainsFunc(n.sizes, func(size float64) bool { return size > 0 }) {
+		return false
+	}
+	if !c.traits.balanced {
+		c.notef("the matrix is singular: x is determined only up to its null space")
+	}
+	b := slices.Clone(c.task.B)
+	n.remove(b)
+	norm, lost := floats.Norm(c.task.B, 2), floats.Distance(b, c.task.B, 2)
+	tolerance := max(c.task.Rtol*norm, c.task.Atol)
+	if lost <= max(tolerance/100, 1e-15*norm) {
+		return false
+	}
+	if lost > tolerance {
+		c.unreachable = lost / norm
+	} else {
+		tolerance *= math.Sqrt(1 - (lost/tolerance)*(lost/tolerance))
+	}
+	c.task.B, c.task.Rtol, c.task.Atol = b, 0, max(tolerance, 1e-14*norm)
+	return true
+}
+
+// judge measures the x found for a projected b against the user's own.
+func (c *climb) judge(ctx context.Context, original engine.Task) error {
+	if !c.built { // the last rung could not be set up
+		c.rung = 0
+		if err := c.build(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
+	}
+	original.Guess = original.X
+	result, err := c.iterate(original)
+	c.residual = finite(result.Residual)
+	switch {
+	case result.Status == krylov.Converged:
+		c.status = Converged
+	case c.unreachable > 0 && c.status != Cancelled:
+		c.status = Inconsistent
+	case c.status == Converged:
+		c.status, c.rounding = Stagnated, true
+	}
+	c.attempts[len(c.attempts)-1].Status = c.status
+	return err
+}

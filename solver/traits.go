@@ -1,0 +1,132 @@
+package solver
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/engine"
+)
+
+// traits is what the choice of method knows about a matrix. None of it depends on the matrix's
+// sign or units.
+type traits struct {
+	rows, entries int64
+	blockSize     int
+	modes         bool // near-nullspace vectors or coordinates were given
+
+	zero          bool
+	symmetric     bool
+	negative      bool // the whole diagonal
+	mixedSigns    bool
+	zeroDiagonals int64
+	decoupled     int64
+	balanced      bool    // every row sums to zero
+	dominant      bool    // diagonally, in every row
+	misscaled     bool    // the rows sum to nearly zero only at a unit diagonal
+	decades       float64 // of the diagonal's range
+	wrongSign     float64 // the mean share of a row that has its diagonal's sign, off the diagonal
+	weak          float64 // the share of entries far below their row's largest
+	longestRow    int64
+	triangle      bool
+}
+
+// Asymmetry below this, relative to the entries off the diagonal, is taken for rounding.
+const asymmetry = 1e-7
+
+func newTraits(s engine.Survey, sys *system) traits {
+	f, rows := s.Survey, float64(s.Rows)
+	coupled := max(1, rows-f[backend.DecoupledRows])
+	t := traits{
+		rows: s.Rows, entries: s.Entries, blockSize: sys.blockSize,
+		modes:         sys.Coordinates != nil || sys.NearNullspace != nil,
+		zero:          f[backend.MaxDiagonal] == 0,
+		symmetric:     math.Abs(f[backend.Skew]) <= asymmetry*math.Sqrt(f[backend.OffDiagonal]),
+		negative:      f[backend.NegativeRows] > 0 && f[backend.NegativeRows]+f[backend.ZeroRows] == rows,
+		zeroDiagonals: int64(f[backend.ZeroRows]),
+		decoupled:     int64(f[backend.DecoupledRows]),
+		balanced:      f[backend.BalancedRows] == rows,
+		dominant:      f[backend.DominantRows] == rows,
+		misscaled:     f[backend.ScaledDefect] < 0.7*f[backend.Defect] && f[backend.DominantRows] < rows,
+		decades:       math.Log10(f[backend.MaxDiagonal]) + math.Log10(f[backend.MaxInverse]),
+		wrongSign:     f[backend.WrongSign] / coupled,
+		weak:          f[backend.WeakEntries] / max(1, float64(s.Entries)-rows),
+		longestRow:    int64(f[backend.MaxRowEntries]),
+	}
+	t.mixedSigns = f[backend.NegativeRows] > 0 && !t.negative
+	t.triangle = !t.symmetric && sys.triangular()
+	return t
+}
+
+// triangular reports whether all entries lie on one side of the diagonal. On any other matrix
+// it stops within a few rows.
+func (s *system) triangular() bool {
+	below, above := false, false
+	for i := 0; i < s.Matrix.Rows && (!below || !above); i++ {
+		if col, _ := s.Matrix.Row(i); len(col) > 0 {
+			below, above = below || int(col[0]) < i, above || int(col[len(col)-1]) > i
+		}
+	}
+	return below != above
+}
+
+// maybeDefinite reports whether nothing rules out a symmetric definite or semidefinite matrix.
+func (t traits) maybeDefinite() bool {
+	return t.symmetric && !t.mixedSigns && t.zeroDiagonals <= t.decoupled
+}
+
+// summary gives the reasons for the first method.
+func (t traits) summary() string {
+	parts := []string{"not symmetric"}
+	if t.symmetric {
+		parts[0] = "symmetric"
+	}
+	switch {
+	case t.zeroDiagonals > 0:
+		parts = append(parts, fmt.Sprintf("%d zeros on the diagonal", t.zeroDiagonals))
+	case t.mixedSigns:
+		parts = append(parts, "diagonal of both signs")
+	case t.negative:
+		parts = append(parts, "negative diagonal")
+	default:
+		parts = append(parts, "positive diagonal")
+	}
+	if t.blockSize > 1 {
+		parts = append(parts, fmt.Sprintf("%d unknowns a node", t.blockSize))
+	}
+	if t.modes {
+		parts = append(parts, "near-nullspace known")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// findings lists what was noticed.
+func (t traits) findings() []string {
+	found := []string{t.summary()}
+	add := func(condition bool, format string, args ...any) {
+		if condition {
+			found = append(found, fmt.Sprintf(format, args...))
+		}
+	}
+	add(t.dominant, "diagonally dominant")
+	add(t.balanced, "every row sums to zero")
+	add(t.decades > 3, "the diagonal spans %.0f decades", t.decades)
+	add(t.misscaled, "rows and columns appear to have been scaled")
+	add(t.weak > 0.2, "anisotropic or of high contrast: %.0f%% of the entries are below a tenth of their row's largest", 100*t.weak)
+	add(t.wrongSign > 0.05, "entries with the diagonal's sign make up %.0f%% of a row", 100*t.wrongSign)
+	add(t.decoupled > 0, "%d rows are decoupled or only fix a value", t.decoupled)
+	add(t.longestRow > 100+20*t.entries/t.rows, "the longest row has %d entries", t.longestRow)
+	return found
+}
+
+// warnings lists what the user should know, and likely mistakes.
+func (t traits) warnings() (list []string) {
+	if t.triangle {
+		list = append(list, "the matrix is triangular: if it is half of a symmetric one, mark its file as symmetric or add the other half")
+	}
+	if t.balanced {
+		list = append(list, "the matrix is singular, as every row sums to zero: x is determined only up to a constant")
+	}
+	return list
+}
