@@ -49,11 +49,13 @@ func parseFortranFormat(s string) (f fortranFormat, err error) {
 	return f, nil
 }
 
-// value reads a field as Fortran does: blanks do not count, decimals are implied where there is
-// no point, and the scale applies where there is no exponent.
+var blankSign = regexp.MustCompile(`([-+EeDd]) +`)
+
+// value reads a field as Fortran does: a blank may stand for the exponent's sign, decimals are
+// implied where there is no point, and the scale applies where there is no exponent.
 func (f fortranFormat) value(field []byte) (v float64, implied bool, err error) {
 	if field = bytes.TrimSpace(field); bytes.IndexByte(field, ' ') >= 0 {
-		field = bytes.ReplaceAll(field, []byte{' '}, nil)
+		field = blankSign.ReplaceAll(field, []byte("$1"))
 	}
 	if v, err = text.Plain.Value(field); err != nil {
 		return 0, false, err
@@ -109,13 +111,21 @@ func readFields[T array.Number](b *boeingFile, k int, n, most int64, what string
 	return out
 }
 
-// split returns a line's n fields. Where blanks part just that many, they are trusted over the
-// widths, which some writers do not keep.
+// split returns a line's n fields. Where blanks and minus signs part just that many, they are
+// trusted over the widths, which some writers do not keep.
 func (f fortranFormat) split(fields [][]byte, line []byte, n int) [][]byte {
 	numeric := true
-	for field := range bytes.FieldsSeq(line) {
-		if fields, numeric = append(fields, field), numeric && text.Numeric(field); len(fields) > n {
-			break
+	for word := range bytes.FieldsSeq(line) {
+		for len(word) > 0 && len(fields) <= n {
+			end := len(word)
+			if len(word) > 64 || !text.Numeric(word) {
+				end = 1
+				for end < len(word) && (word[end] != '-' || !isDigit(word[end-1])) {
+					end++
+				}
+				numeric = numeric && text.Numeric(word[:end])
+			}
+			fields, word = append(fields, word[:end]), word[end:]
 		}
 	}
 	if len(fields) == 0 || len(fields) == n && numeric {

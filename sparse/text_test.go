@@ -149,6 +149,7 @@ const boeingColumns = " 1 2 4\n112\n"
 var boeingCases = []readCase{
 	{"packed fields", "title\n 4 1 1 2\nRUA 2 2 3 0\n(3I2) (3I1) (2D9.3)\n" + boeingColumns + "0.120D+02-.150D+01\n0.150D 04\n", small},
 	{"scale and implied point", "\n 3 1 1 1\nrua 2 2 3\n(3I2) (3I1) (1P,3F7.2)\n" + boeingColumns + "  120.0  -1500  1.5E3\n", small},
+	{"narrower than declared", "t\n 3 1 1 1\nRUA 2 2 3 0\n(3I2) (3I1) (3E10.1)\n" + boeingColumns + "  1.2E+01-1.5E+000  1.5E+03\n", small},
 	{"pattern", "t\n 2 1 1 0\nPUA 2 2 3 0\n(3I2) (3I1)\n" + boeingColumns, "[1 1] [0 1]"},
 	{"skew", "t\n 3 1 1 1\nIZA 2 2 1 0\n(3I2) (3I2) (3I2)\n 1 2 2\n 2\n 7\n", "[0 -7] [7 0]"},
 	{"vectors", "t\n 5 1 1 1 2\nRUA 2 2 3 0\n(3I2) (3I1) (3F7.1) (2F4.1)\nFG  1 0\n" + boeingColumns + "12. -1.5 1500.\n 1.0 2.0\n 3.0 4.0\n", small + " b=[1 2] x=[3 4]"},
