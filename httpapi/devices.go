@@ -22,8 +22,9 @@ type devices struct {
 	absence  string     // why there are none
 	log      *slog.Logger
 
-	mu     sync.Mutex
-	failed []string
+	listing sync.Mutex
+	mu      sync.Mutex
+	failed  []string
 }
 
 func isGPU(name string) bool { return strings.HasPrefix(name, "gpu") }
@@ -138,19 +139,25 @@ func (d *devices) list() []gpu.Info {
 	if len(d.gpus) == 0 {
 		return nil
 	}
+	d.listing.Lock() // so that an older answer never replaces a newer one
+	defer d.listing.Unlock()
 	now, err := gpu.List()
 	all := slices.Clone(d.gpus)
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	before := d.failed
+	d.failed = nil // a GPU that was only too full for a context comes back
 	for k, info := range all {
 		if at := slices.IndexFunc(now, func(i gpu.Info) bool { return i.Name == info.Name }); at >= 0 {
 			all[k] = now[at]
 		} else {
 			all[k].Failed = fmt.Sprintf("the driver no longer lists it: %v", err)
 		}
-		if all[k].Failed != "" && !slices.Contains(d.failed, info.Name) {
-			d.failed = append(d.failed, info.Name)
-			d.log.Error("a GPU has failed, and only a restart brings it back", "device", info.Name, "error", all[k].Failed)
+		if all[k].Failed == "" {
+			continue
+		}
+		if d.failed = append(d.failed, info.Name); !slices.Contains(before, info.Name) {
+			d.log.Error("a GPU has failed; after a CUDA error only a restart brings it back", "device", info.Name, "error", all[k].Failed)
 		}
 	}
 	return all

@@ -20,9 +20,9 @@ func TestWorkGoesOnAfterStickyErrors(t *testing.T) {
 			s.do("GET /readyz", nil).want(200, `"ready"`)
 			for ordinal, next := range fallbacks {
 				driver.Crash(ordinal, 3)
-				r := s.do("POST "+path+"/solve", b).want(200, "failed earlier")
-				if wantSolved(t, a, r.x(), b); r.json().Partitions[0].Device != next {
-					t.Errorf("after gpu%d: %+v", ordinal, r.json().Partitions)
+				s.wantSolves(path, a, b) // the one that the error strikes
+				if d := s.do("POST "+path+"/solve", b).want(200, "failed earlier").json(); len(d.Partitions) != 1 || d.Partitions[0].Device != next {
+					t.Errorf("after gpu%d: %+v", ordinal, d.Partitions)
 				}
 			}
 			s.do("GET /readyz", nil).want(200, `"degraded"`, "gpu0")

@@ -55,8 +55,10 @@ func (s *Server) observe(next http.Handler) http.Handler {
 			route := chi.RouteContext(r.Context()).RoutePattern()
 			s.metrics.requests.WithLabelValues(route, strconv.Itoa(w.status)).Inc()
 			level := slog.LevelInfo
-			if w.status >= 500 {
+			if w.status == http.StatusInternalServerError {
 				level = slog.LevelError
+			} else if w.status > http.StatusInternalServerError {
+				level = slog.LevelWarn
 			} else if w.status < 400 && r.Method == http.MethodGet {
 				level = slog.LevelDebug // probes and polls
 			}

@@ -112,7 +112,7 @@ func TestADamagedJobFails(t *testing.T) {
 }
 
 func TestDrainFinishesWaitingClientsAndLeavesQueuedJobs(t *testing.T) {
-	s := start(t, Config{Logger: slog.New(slog.DiscardHandler)})
+	s := start(t, Config{})
 	a, b := poisson(6)
 	body := parts{"matrix", a, "rhs", b}
 	release := s.occupy(1)
@@ -133,7 +133,7 @@ func TestDrainFinishesWaitingClientsAndLeavesQueuedJobs(t *testing.T) {
 }
 
 func TestADrainThatTimesOutLeavesRunningJobsToResume(t *testing.T) {
-	s := start(t, Config{Logger: slog.New(slog.DiscardHandler)})
+	s := start(t, Config{})
 	id := s.submit("", endless())
 	s.follow(id, iterating)
 	waiting := make(chan *reply)

@@ -42,7 +42,7 @@ func (l *load) count(what string) {
 //	go test -c -o httpapi.test ./httpapi
 //	AMGSRV_TEST_DEVICES=gpu0 ./httpapi.test -test.run '^TestLoad$' -test.v
 func TestLoad(t *testing.T) {
-	config, widths, rounds := Config{Devices: testDevices(), Memory: 96 << 20, Queue: 8}, []int{4, 6, 8, 10, 12, 22}, 8
+	config, widths, rounds := Config{Devices: testDevices(), Memory: 40 << 20, Queue: 8}, []int{4, 6, 7, 10, 16, 22}, 8
 	if strings.Contains(config.Devices, "gpu") {
 		config.Memory, config.DeviceMemory, widths, rounds = 8<<30, 2<<30, []int{4, 10, 16, 32, 48, 100}, 24
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
@@ -191,14 +192,16 @@ func (s *Server) setUp(r *http.Request, m *matrix, t *task) error {
 	if m.rec.Blobs, err = m.parts.persist(m.rec.ID, 0); err != nil {
 		return err
 	}
-	if err := r.Context().Err(); err != nil { // nobody would learn the id
+	if err := context.Cause(r.Context()); err != nil { // nobody would learn the id
 		return err
 	}
 	if err := s.save(matrixKey+m.rec.ID, m.rec); err != nil {
 		return err
 	}
 	m.parts.forget()
-	t.ticket.Value.(*hierarchy).measure(o.report, t)
+	if h, ok := t.ticket.Value.(*hierarchy); ok {
+		h.measure(o.report, t) // the matrix is now in memory for its sake alone
+	}
 	return nil
 }
 

@@ -13,7 +13,7 @@ import (
 func TestPythonClient(t *testing.T) {
 	var python string
 	for _, candidate := range []string{os.Getenv("AMGSRV_TEST_PYTHON"), "/usr/bin/python3", "python3"} {
-		if python == "" && exec.Command(candidate, "-c", "import pip, scipy, setuptools, wheel").Run() == nil {
+		if python == "" && exec.Command(candidate, "-c", "import setuptools, wheel, scipy, pip").Run() == nil {
 			python = candidate
 		}
 	}

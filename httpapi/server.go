@@ -65,7 +65,7 @@ func New(c Config) (*Server, error) {
 	s.gate = admission.New(admission.Config{
 		Capacity: admission.Size{Host: c.Memory, Device: gpuBytes},
 		Queue:    c.Queue,
-		Slots:    [2]int{admission.Small: min(max(4, runtime.GOMAXPROCS(0)), 32), admission.Large: max(2, gpus)},
+		Slots:    [2]int{admission.Small: min(max(8, runtime.GOMAXPROCS(0)), 32), admission.Large: max(4, gpus)},
 	})
 	var found store.Contents
 	if s.store, found, err = store.Open(c.DataDir, c.Storage); err != nil {

@@ -102,13 +102,13 @@ func (s *Server) run(ctx context.Context, t *task) (o outcome, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.config.SolveTime, timeUp)
 	defer cancel()
 	began := time.Now()
-	for madeRoom := false; ; {
-		failures := s.devices.failures()
+	for madeRoom, moves := false, 0; ; {
 		o, err = s.try(ctx, t)
 		if err == nil || errors.Is(err, solver.ErrNotConverged) || ctx.Err() != nil {
 			break
 		}
-		if errors.Is(err, solver.ErrDeviceLost) && s.checkDevices() > failures {
+		if errors.Is(err, solver.ErrDeviceLost) && s.checkDevices() && moves < len(s.devices.gpus) {
+			moves++
 			continue
 		}
 		// The estimate was too low, or another program has taken the GPU's memory.
@@ -151,6 +151,7 @@ func (s *Server) try(ctx context.Context, t *task) (o outcome, err error) {
 			t.ticket.Value = nil
 		}
 	}()
+	failures := s.devices.failures()
 	h, warnings, fresh, err := s.prepare(ctx, t)
 	if err != nil {
 		return o, err
@@ -171,8 +172,12 @@ func (s *Server) try(ctx context.Context, t *task) (o outcome, err error) {
 			return outcome{}, err
 		}
 	}
-	sound = true
+	wasOnGPU := h.size.Device > 0 || fresh && s.devices.mayUseGPU(t.Options.Devices)
 	h.measure(o.report, t)
+	// Under auto, the solver itself moves from a failing GPU to the CPU. If other GPUs are left,
+	// the next solve should have one.
+	moved := wasOnGPU && h.size.Device == 0 && s.checkDevices() && s.devices.failures() > failures
+	sound = !moved || !s.devices.mayUseGPU(t.Options.Devices)
 	report := *o.report
 	report.Warnings = append(append(append([]string{}, t.Notes...), warnings...), report.Warnings...)
 	report.Seconds.Read = t.ReadSeconds
@@ -233,11 +238,11 @@ func (s *Server) prepare(ctx context.Context, t *task) (h *hierarchy, warnings [
 	return h, warnings, true, nil
 }
 
-// checkDevices asks which GPUs have failed, closes the hierarchies on them, and returns their number.
-func (s *Server) checkDevices() int {
+// checkDevices asks which GPUs have failed, closes the hierarchies on them, and tells whether there are any.
+func (s *Server) checkDevices() bool {
 	s.devices.list()
 	s.gate.Evict(func(v admission.Value) bool { return s.devices.anyFailed(v.(*hierarchy).devices) })
-	return s.devices.failures()
+	return s.devices.failures() > 0
 }
 
 // await waits for a task's turn.

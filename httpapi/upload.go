@@ -62,7 +62,7 @@ func (s *Server) receive(r *http.Request, q *query, spec input.Spec) (*upload, e
 	u := &upload{hold: s.gate.Hold()}
 	spec.Limits = input.Limits{
 		Decompressed: c.DecompressedBytes, Rows: c.Rows, Entries: c.Entries, Columns: c.RightHandSides,
-		Memory: s.gate.Largest() + s.gate.Stats().Capacity.Device,
+		Memory: s.gate.Largest(), DeviceMemory: s.gate.Stats().Capacity.Device,
 	}
 	spec.Reserve = func(bytes int64) error { return u.hold.Resize(requestBytes + bytes) }
 	err := spec.Reserve(0)

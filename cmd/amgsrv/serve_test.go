@@ -155,6 +155,29 @@ func TestServeWithTLSAndTokensUntilSIGTERM(t *testing.T) {
 	}
 }
 
+// A limit on the size of files stands in for a full disk: both refuse a write half way.
+func TestServeOnAFullDisk(t *testing.T) {
+	var own syscall.Rlimit
+	if err := errors.Join(syscall.Getrlimit(syscall.RLIMIT_FSIZE, &own), syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: own.Max})); err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	s, url := launchServer(t, dir)
+	_ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &own)
+	s.url = <-url
+	const large = "gallery:poisson7:30"
+	for path, async := range map[string]bool{"/v1/matrices?preconditioner=none": false, "/v1/solve": true} {
+		if status, reply := s.call("POST", path, large, async); status != 507 || !strings.Contains(reply.Detail, "the disk is full") {
+			t.Errorf("%s: status %d, %s", path, status, reply.Detail)
+		}
+	}
+	left, _ := os.ReadDir(filepath.Join(dir, "blobs"))
+	if status, _ := s.call("POST", "/v1/matrices", "gallery:poisson7:4", false); status != 201 || len(left) > 0 {
+		t.Errorf("%d files were left, and a small matrix then got %d", len(left), status)
+	}
+	_, _ = s.end(os.Kill)
+}
+
 // A depositor stores, updates and solves with multiples of the identity, and remembers what the
 // server acknowledged. With A = scale I and b all ones, x tells which values were used.
 type depositor struct {

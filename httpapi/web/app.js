@@ -173,7 +173,13 @@ async function refresh() {
 }
 
 const invitation = $("matrix-name").textContent;
-const nameMatrix = () => ($("matrix-name").textContent = $("matrix").files[0]?.name ?? invitation);
+
+// nameMatrix shows the file or the gallery's system, never both.
+function nameMatrix() {
+  const file = $("matrix").files[0];
+  $("matrix-name").textContent = file?.name ?? invitation;
+  $("gallery").selectedIndex = file ? -1 : Math.max(0, $("gallery").selectedIndex);
+}
 
 $("system").addEventListener("submit", guarded(solve));
 $("matrix").addEventListener("change", nameMatrix);

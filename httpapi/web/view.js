@@ -74,6 +74,7 @@ export function drawReport(report) {
   setNote("advice", report.advice);
   $("warnings").replaceChildren(...report.warnings.map((text) => element("li", text)));
   $("levels").caption.textContent = `Levels (operator complexity ${report.operator_complexity.toFixed(2)})`;
+  $("levels").hidden = !report.levels.length;
   fillTable("levels", ["Level", "Rows", "Entries"], report.levels.map((l, k) => [k, l.rows, l.nnz]));
   fillTable("attempts", ["Method", "Why", "Outcome", "Iterations"],
     report.attempts.map((a) => [a.method, a.why, element("span", a.status.replace("_", " "), a.status), a.iterations]));

@@ -75,7 +75,7 @@ type Gate struct {
 
 // New returns an idle gate.
 func New(c Config) *Gate {
-	small := min(64<<20, c.Capacity.Host/int64(8*c.Slots[Small]))
+	small := min(16<<20, c.Capacity.Host/int64(4*c.Slots[Small]))
 	return &Gate{config: c, small: small, reserve: small * int64(c.Slots[Small])}
 }
 

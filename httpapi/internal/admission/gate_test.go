@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// newGate has 100 bytes as its largest small claim, and 1400 as its largest.
+// newGate has 200 bytes as its largest small claim, and 1200 as its largest.
 func newGate() *Gate {
 	return New(Config{Capacity: Size{Host: 1600, Device: 1000}, Queue: 3, Slots: [2]int{2, 2}})
 }
@@ -55,8 +55,8 @@ func fill(t *testing.T, g *Gate, c *Cache, size Size) *value {
 
 func TestSmallWorkPassesLargeWork(t *testing.T) {
 	g := newGate()
-	first, second, modest := enter(t, g, 1400, nil), enter(t, g, 1400, nil), enter(t, g, 101, nil)
-	a, b, c := enter(t, g, 100, nil), enter(t, g, 100, nil), enter(t, g, 1, nil)
+	first, second, modest := enter(t, g, 1200, nil), enter(t, g, 1200, nil), enter(t, g, 201, nil)
+	a, b, c := enter(t, g, 200, nil), enter(t, g, 200, nil), enter(t, g, 1, nil)
 	wantStarted(t, []bool{true, false, false, true, true, false}, first, second, modest, a, b, c)
 	first.Done()
 	a.Done()
@@ -65,27 +65,27 @@ func TestSmallWorkPassesLargeWork(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	g := newGate()
-	if _, err := g.Enter(Need{Size: Size{Host: 1000}, Input: 401}); !errors.As(err, new(*TooLargeError)) {
+	if _, err := g.Enter(Need{Size: Size{Host: 1000}, Input: 201}); !errors.As(err, new(*TooLargeError)) {
 		t.Errorf("too large: %v", err)
 	}
 	for range 4 {
 		enter(t, g, 1000, nil)
 	}
-	if _, err := g.Enter(Need{Size: Size{Host: 1000}}); !errors.Is(err, ErrQueueFull) || !g.Full(101) || g.Full(100) {
+	if _, err := g.Enter(Need{Size: Size{Host: 1000}}); !errors.Is(err, ErrQueueFull) || !g.Full(201) || g.Full(200) {
 		t.Errorf("full queue: %v", err)
 	}
 	if _, err := g.Enter(Need{Size: Size{Host: 1000}, Promised: true}); err != nil {
 		t.Errorf("promised work: %v", err)
 	}
-	if err := g.Hold().Resize(401); !errors.Is(err, ErrBusy) {
+	if err := g.Hold().Resize(201); !errors.Is(err, ErrBusy) {
 		t.Errorf("a hold beside running work: %v", err)
 	}
 }
 
 func TestHoldsLeaveRoomForWaitingWork(t *testing.T) {
 	g := newGate()
-	running, waiting := enter(t, g, 200, nil), enter(t, g, 1300, nil)
-	if err := g.Hold().Resize(200); !errors.Is(err, ErrBusy) {
+	running, waiting := enter(t, g, 300, nil), enter(t, g, 1100, nil)
+	if err := g.Hold().Resize(300); !errors.Is(err, ErrBusy) {
 		t.Fatalf("the hold would strand the waiting ticket: %v", err)
 	}
 	running.Done()
@@ -104,7 +104,7 @@ func TestLeastRecentlyUsedGoesFirst(t *testing.T) {
 		t.Fatal("the value was not kept")
 	}
 	again.Done()
-	if err := enter(t, g, 500, nil).Wait(t.Context()); err != nil {
+	if err := enter(t, g, 400, nil).Wait(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	if values[0].closed != 0 || values[1].closed != 1 || values[2].closed != 0 || g.Resident(&caches[1]) {
@@ -145,7 +145,7 @@ func TestRandomHistories(t *testing.T) {
 		holds := []*Hold{g.Hold(), g.Hold(), g.Hold()}
 		var tickets []*Ticket
 		var values []*value
-		size := func() int64 { return random.Int64N([]int64{100, 1500}[random.IntN(2)]) }
+		size := func() int64 { return random.Int64N([]int64{200, 1300}[random.IntN(2)]) }
 		end := func(k int) {
 			if ticket := tickets[k]; ticket.started && ticket.Value == nil {
 				values = append(values, &value{size: ticket.size})

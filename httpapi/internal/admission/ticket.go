@@ -156,6 +156,7 @@ func (t *Ticket) Done() {
 		g.mu.Lock()
 	} else if t.Value != nil {
 		c.value, c.size, c.place = t.Value, t.Value.Size(), g.idle.PushBack(c)
+		c.size.Device = min(c.size.Device, g.config.Capacity.Device)
 		g.cached = g.cached.plus(g.entry(c.size))
 	}
 	if c != nil {

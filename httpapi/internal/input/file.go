@@ -21,6 +21,7 @@ const (
 	galleryPrefix = "gallery:"
 	// parserFactor is the memory assumed for each byte of a file until its true size is known.
 	parserFactor = 2
+	many         = 1 << 26 // rows or entries, beside which an estimate's constant vanishes
 )
 
 // readFile reads a part in any of package sparse's formats.
@@ -99,11 +100,17 @@ func embedded(s *sparse.System) map[string]*sparse.Dense {
 // mostRows and mostEntries are the limits, lowered to what could ever be solved here: a header's
 // claim is then refused before a reader allocates by it.
 func (r *reader) mostRows() int64 {
-	const many = 1 << 24
-	return max(1, min(r.Limits.Rows, r.Limits.Memory/max(8, solver.EstimateBytes(many, 0, 1)/many)))
+	return r.most(r.Limits.Rows, 8, solver.EstimateBytes(many, 0, 1)/many)
 }
 
-func (r *reader) mostEntries() int64 { return max(1, min(r.Limits.Entries, r.Limits.Memory/12)) }
+func (r *reader) mostEntries() int64 {
+	return r.most(r.Limits.Entries, 12, solver.EstimateBytes(0, many, 1)/many)
+}
+
+// most takes the bytes that each one needs in the matrix, which is on the host, and for the solve.
+func (r *reader) most(limit, own, solving int64) int64 {
+	return max(1, min(limit, r.Limits.Memory/own, (r.Limits.Memory+r.Limits.DeviceMemory)/(own+solving)))
+}
 
 // overLimit puts a limit of sparse.ReadOptions in the words of the server's flags.
 func (r *reader) overLimit(part, field string, limit int64) error {
@@ -117,7 +124,7 @@ func (r *reader) overLimit(part, field string, limit int64) error {
 		what, flag, stated = "entries", "--max-entries", r.Limits.Entries
 	}
 	if limit < stated {
-		return problem.Over(fmt.Sprintf("%s: the memory for more than %d %s", part, limit, what), size.Format(r.Limits.Memory), "--memory-max")
+		return problem.Over(fmt.Sprintf("%s: the memory for more than %d %s", part, limit, what), size.Format(r.Limits.Memory)+" for one request", "--memory-max")
 	}
 	return problem.Over(part+": the number of "+what, limit, flag)
 }

@@ -37,8 +37,8 @@ const (
 type Limits struct {
 	Decompressed, Rows, Entries int64
 	Columns                     int
-	// Memory is the most that one request can get, on the host and on devices.
-	Memory int64
+	// The most memory that one request can get.
+	Memory, DeviceMemory int64
 }
 
 // Spec says what a route takes.

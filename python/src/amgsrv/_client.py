@@ -236,7 +236,8 @@ class Matrix:
         `data` sends the values alone. They are in the order of the stored matrix's `data` if that was
         CSR, CSC, BSR or COO, and otherwise in that of its `tocsr().data`.
         """
-        self._client._json("PUT", self._path + "/values", Form(A, {"data": None if data is None else np.ravel(data)}, {}))
+        form = Form(A, {"data": None if data is None else np.ravel(data)}, {})
+        self._client._json("PUT", self._path + "/values", form)
 
     def describe(self) -> dict[str, Any]:
         """Return its size, version, options and the report of its setup."""
