@@ -83,5 +83,5 @@ func (r *reader) checkDense(name string, d *sparse.Dense, rows int) error {
 	case (name == RHS || name == X0) && d.Cols > r.Limits.Columns:
 		return r.overLimit(name, "MaxColumns", int64(r.Limits.Columns))
 	}
-	return d.Validate()
+	return nil
 }

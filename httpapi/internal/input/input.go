@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"mime"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"slices"
@@ -166,7 +165,7 @@ func (r *reader) readBody(h http.Header, body io.Reader) error {
 	switch head, _ := content.Peek(sniffBytes); {
 	case len(head) == 0:
 	case strings.HasPrefix(kind, "multipart/"):
-		err = r.readParts(content, params["boundary"])
+		err = r.readForm(content, params["boundary"])
 	case firstMark(head) == '{':
 		err = r.readObject(r.scan(content))
 	case slices.Contains(r.Parts, Data) && (strings.HasPrefix(string(head), npyMagic) || firstMark(head) == '['):
@@ -183,27 +182,29 @@ func (r *reader) readBody(h http.Header, body io.Reader) error {
 	return named("the body", err)
 }
 
-func (r *reader) readParts(content io.Reader, boundary string) error {
-	if boundary == "" {
+func (r *reader) readForm(content *bufio.Reader, boundary string) error {
+	if boundary == "" || len(boundary) > 200 {
 		return problem.Bad("the Content-Type has no boundary: let your HTTP library set that header")
 	}
-	parts := multipart.NewReader(content, boundary)
-	for {
-		part, err := parts.NextPart()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a form that is cut short
-			return nil
-		} else if err != nil {
-			return problem.Bad("the form is malformed or cut short: %v", err)
+	parts, err := newForm(content, boundary)
+	for ; err == nil; err = parts.next() {
+		name, err := parts.name()
+		if err != nil {
+			return err
 		}
-		name := normalize(part.FormName())
-		content, err := r.open(r.buffer(part))
+		name = normalize(name)
+		part, err := r.open(r.buffer(parts))
 		if err == nil {
-			err = r.readPart(name, content)
+			err = r.readPart(name, part)
 		}
 		if err != nil {
 			return named(name, err)
 		}
 	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 func normalize(name string) string {
@@ -228,15 +229,16 @@ func (r *reader) accept(name string) error {
 
 // readPart reads one part, or a bare body: a file, or the JSON that would stand under its name.
 func (r *reader) readPart(name string, content *bufio.Reader) error {
-	head, _ := content.Peek(sniffBytes)
-	if len(head) == 0 && name != Matrix && name != RHS && name != Data {
-		return r.accept(name) // as browsers send a field that was left empty
-	}
 	if err := r.accept(name); err != nil {
 		return err
 	}
-	var err error
+	head, err := content.Peek(sniffBytes)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
 	switch mark := firstMark(head); {
+	case err != nil:
+	case len(head) == 0 && name != Matrix && name != RHS && name != Data: // as browsers send a field left empty
 	case len(head) == 0:
 		err = errors.New("it is empty")
 	case name == Options || name == IndexBase || mark == '{' || mark == '[' && name != Matrix:

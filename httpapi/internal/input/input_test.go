@@ -1,8 +1,12 @@
 package input
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
+	"io"
+	"math/rand/v2"
+	"mime/multipart"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -156,6 +160,43 @@ func TestGalleryLimits(t *testing.T) {
 	for body, over := range map[string]bool{"poisson7:17": false, "poisson7:18": true, "aniso2d:70": false, "aniso2d:71": true, "elasticity3d:32": true} {
 		if _, err := read("", galleryPrefix+body); (err != nil) != over {
 			t.Errorf("%s: %v", body, err)
+		}
+	}
+}
+
+// Whatever the parts hold and however the bytes arrive, they come out as mime/multipart wrote them.
+func TestFormSplitsAsItWasWritten(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{"\r", "\n", "\r\n", "\r\n-", "\r\n--boun", "\r\n--bound2", "x--bound", "x", strings.Repeat("y", 90)}
+	for range 500 {
+		var body bytes.Buffer
+		w := multipart.NewWriter(&body)
+		_ = w.SetBoundary("bound")
+		want := make([]string, 1+random.IntN(3))
+		for k := range want {
+			for range random.IntN(12) {
+				want[k] += pieces[random.IntN(len(pieces))]
+			}
+			_ = w.WriteField("part", want[k])
+		}
+		w.Close()
+		split := func(text []byte) (got []string, err error) {
+			arrival := []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.HalfReader, iotest.DataErrReader}[random.IntN(3)]
+			f, err := newForm(bufio.NewReaderSize(arrival(bytes.NewReader(text)), 64), "bound")
+			for ; err == nil; err = f.next() {
+				if name, err := f.name(); err != nil || name != "part" {
+					return nil, errCutShort
+				}
+				content, _ := io.ReadAll(f)
+				got = append(got, string(content))
+			}
+			return got, err
+		}
+		if got, err := split(body.Bytes()); !errors.Is(err, io.EOF) || !slices.Equal(got, want) {
+			t.Fatalf("got %q, %v; want %q", got, err, want)
+		}
+		if _, err := split(body.Bytes()[:random.IntN(body.Len()-2)]); errors.Is(err, io.EOF) {
+			t.Fatalf("a cut form of %q passed as whole", want)
 		}
 	}
 }
