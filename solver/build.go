@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -43,14 +44,16 @@ func (s *Solver) build(ctx context.Context) error {
 // retreat moves to the CPU after a GPU has failed that the user did not ask for.
 func (s *Solver) retreat(cause error) bool {
 	s.built = false
-	var opening openError
-	exhausted := errors.Is(cause, backend.ErrNoMemory) || errors.Is(cause, backend.ErrDeviceLost) || errors.As(cause, &opening)
-	if !exhausted || s.options.Devices != "" || !s.place.UsesGPU() {
+	exhausted := errors.Is(cause, backend.ErrNoMemory) || errors.Is(cause, backend.ErrDeviceLost) || errors.Is(cause, errOpening)
+	if !exhausted || s.system.anywhere(s.options.Devices != "") || !s.system.anywhere(s.place.UsesGPU()) {
 		return false
 	}
 	s.notef("solving on the CPU, because the GPU could not be used: %v", cause)
 	_ = s.closeEngine() // it can only repeat the cause
 	s.place = devices.Host(s.system.need())
+	if s.system.share != nil {
+		s.place.Names = s.place.Names[:1]
+	}
 	s.system.partition(s.place)
 	return true
 }
@@ -58,7 +61,9 @@ func (s *Solver) retreat(cause error) bool {
 // openError is the failure to open a device.
 type openError struct{ error }
 
-func (e openError) Unwrap() []error { return []error{ErrNoResources, e.error} }
+var errOpening = errors.New("a device could not be opened")
+
+func (e openError) Unwrap() []error { return []error{ErrNoResources, errOpening, e.error} }
 
 func (s *Solver) buildRung(ctx context.Context) error {
 	loaded := false
@@ -71,7 +76,7 @@ func (s *Solver) buildRung(ctx context.Context) error {
 		if s.traits.zero {
 			return invalidf("the matrix is singular: all its entries are zero")
 		}
-		s.ladder, loaded = newLadder(s.traits, s.options), true
+		s.ladder, loaded = s.restricted(newLadder(s.traits, s.options)), true
 		s.seconds.Setup += take(&s.system.examined)
 	}
 	plan := s.ladder[s.rung].Plan
@@ -114,14 +119,32 @@ func (s *Solver) load(hosted bool) (engine.Survey, error) {
 		if hosted {
 			place = devices.Choice{Names: []string{devices.CPU}}
 		}
-		open, err := place.Open(limits())
-		if err != nil {
-			return engine.Survey{}, openError{err}
+		s.hosted = hosted
+		if err := s.system.agree(s.open(place)); err != nil {
+			_ = s.closeEngine() // another rank's did not open
+			return engine.Survey{}, err
 		}
-		s.engine, s.hosted = engine.New(open, func() []dist.Comm { return dist.NewGroup(len(open), place.Direct()) }), hosted
 	}
 	defer s.collectSetupTime()
-	return s.engine.Load(s.system.input(hosted))
+	in := s.system.input(hosted)
+	in.Transposed = s.transposed
+	return s.engine.Load(in)
+}
+
+func (s *Solver) open(place devices.Choice) error {
+	l, share := limits(), s.system.share
+	l.Threads = cmp.Or(l.Threads, s.threads)
+	open, err := place.Open(l)
+	if err != nil {
+		return openError{err}
+	}
+	s.engine = engine.New(open, func() []dist.Comm {
+		if share != nil {
+			return []dist.Comm{share.Comm}
+		}
+		return dist.NewGroup(len(open), place.Direct())
+	})
+	return nil
 }
 
 func (s *Solver) collectSetupTime() {

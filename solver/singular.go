@@ -26,7 +26,8 @@ type nullspace struct {
 const annihilated = 1e-11
 
 // transposedProduct returns Aᵀ v and |A|ᵀ |v|, for v all ones if it is nil.
-func transposedProduct(a *sparse.CSR, v []float64) (sum, size []float64) {
+func (s *system) transposedProduct(v []float64) (sum, size []float64) {
+	a := s.Matrix
 	sum, size = make([]float64, a.Cols), make([]float64, a.Cols)
 	for i := range a.Rows {
 		weight := 1.0
@@ -39,36 +40,46 @@ func transposedProduct(a *sparse.CSR, v []float64) (sum, size []float64) {
 			size[j] += math.Abs(weight * val[k])
 		}
 	}
+	if s.share != nil {
+		return s.share.AddBack(sum), s.share.AddBack(size)
+	}
 	return sum, size
 }
 
-// search finds the components whose columns all sum to zero.
-func (n *nullspace) search(a *sparse.CSR) {
-	component, count := order.Components(a)
+// search finds the components whose columns all sum to zero. On several ranks, the matrix counts as one.
+func (n *nullspace) search(s *system) {
+	component, count := make([]int32, s.Matrix.Rows), 1
+	if s.share == nil {
+		component, count = order.Components(s.Matrix)
+	}
 	*n = nullspace{searched: true, component: component, sizes: make([]float64, count)}
 	for _, c := range component {
 		n.sizes[c]++
 	}
-	sum, size := transposedProduct(a, nil)
+	n.sizes = s.sum(n.sizes...)
+	sum, size := s.transposedProduct(nil)
 	for j, c := range component {
 		if math.Abs(sum[j]) > annihilated*size[j] {
 			n.sizes[c] = 0
 		}
 	}
+	if s.anywhere(n.sizes[0] == 0) {
+		n.sizes[0] = 0
+	}
 }
 
 // add takes the vectors that really are annihilated, and returns how many are not.
-func (n *nullspace) add(a *sparse.CSR, vectors *sparse.Dense) (refused int) {
+func (n *nullspace) add(s *system, vectors *sparse.Dense) (refused int) {
 	for j := range vectors.Cols {
 		v := slices.Clone(vectors.Column(j))
-		if sum, size := transposedProduct(a, v); floats.Norm(sum, 2) > 1e3*annihilated*floats.Norm(size, 2) {
+		if sum, size := s.transposedProduct(v); s.norm(sum) > 1e3*annihilated*s.norm(size) {
 			refused++
 			continue
 		}
-		before := floats.Norm(v, 2)
-		n.remove(v)
-		n.remove(v)
-		if norm := floats.Norm(v, 2); norm > 1e-8*before {
+		before := s.norm(v)
+		n.remove(s, v)
+		n.remove(s, v)
+		if norm := s.norm(v); norm > 1e-8*before {
 			floats.Scale(1/norm, v)
 			n.vectors = append(n.vectors, v)
 		}
@@ -77,7 +88,7 @@ func (n *nullspace) add(a *sparse.CSR, vectors *sparse.Dense) (refused int) {
 }
 
 // remove takes the null space's part out of b.
-func (n *nullspace) remove(b []float64) {
+func (n *nullspace) remove(s *system, b []float64) {
 	if len(n.sizes) > 0 {
 		of := func(i int) int32 {
 			if n.component == nil {
@@ -89,6 +100,7 @@ func (n *nullspace) remove(b []float64) {
 		for i, v := range b {
 			sums[of(i)] += v
 		}
+		sums = s.sum(sums...)
 		for i := range b {
 			if c := of(i); n.sizes[c] > 0 {
 				b[i] -= sums[c] / n.sizes[c]
@@ -96,7 +108,7 @@ func (n *nullspace) remove(b []float64) {
 		}
 	}
 	for _, v := range n.vectors {
-		floats.AddScaled(b, -floats.Dot(v, b), v)
+		floats.AddScaled(b, -s.dot(v, b), v)
 	}
 }
 
@@ -106,13 +118,13 @@ func (c *climb) project(thorough bool) bool {
 	sys, n := c.system, &c.system.null
 	switch {
 	case thorough && !n.searched:
-		n.search(sys.Matrix)
+		n.search(sys)
 	case n.sizes == nil && c.traits.balanced && c.traits.symmetric:
-		n.sizes = []float64{float64(sys.Matrix.Rows)}
+		n.sizes = []float64{float64(c.traits.rows)}
 	}
 	if sys.Nullspace != nil && !n.given {
 		n.given = true
-		if refused := n.add(sys.Matrix, sys.Nullspace); refused > 0 && c.traits.symmetric {
+		if refused := n.add(sys, sys.Nullspace); refused > 0 && c.traits.symmetric {
 			c.notef("%d of the nullspace's vectors are ignored: the matrix does not annihilate them", refused)
 		}
 	}
@@ -123,8 +135,8 @@ func (c *climb) project(thorough bool) bool {
 		c.notef("the matrix is singular: x is determined only up to its null space")
 	}
 	b := slices.Clone(c.task.B)
-	n.remove(b)
-	norm, lost := floats.Norm(c.task.B, 2), floats.Distance(b, c.task.B, 2)
+	n.remove(sys, b)
+	norm, lost := sys.norm(c.task.B), sys.hypot(floats.Distance(b, c.task.B, 2))
 	tolerance := max(c.task.Rtol*norm, c.task.Atol)
 	if lost <= max(tolerance/100, 1e-15*norm) {
 		return false

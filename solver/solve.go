@@ -51,8 +51,8 @@ func (s *Solver) Solve(ctx context.Context, r Request) (*sparse.Dense, *Report, 
 	x, report := sparse.NewDense(b.Rows, b.Cols), &Report{}
 	var worst outcome
 	for j := range b.Cols {
-		c := climb{Solver: s, report: report, column: j, progress: r.Progress, limit: cmp.Or(o.MaxIterations, defaultMaxIterations)}
-		c.task = engine.Task{B: b.Column(j), X: x.Column(j), Rtol: first(defaultRtol, o.Rtol), Atol: first(0, o.Atol)}
+		c := s.newClimb(o, report, j, r.Progress)
+		c.task.B, c.task.X = b.Column(j), x.Column(j)
 		if guess != nil {
 			c.task.Guess = guess.Column(j)
 		}
@@ -67,17 +67,22 @@ func (s *Solver) Solve(ctx context.Context, r Request) (*sparse.Dense, *Report, 
 		}
 		report.Iterations = max(report.Iterations, c.iterations)
 	}
+	return s.system.outward(x), report, s.conclude(ctx, report, worst, o)
+}
+
+// conclude completes a report with the worst column, and returns the solve's error.
+func (s *Solver) conclude(ctx context.Context, report *Report, worst outcome, o Options) error {
 	report.Status, report.RelativeResidual, report.Attempts, report.History = worst.status, worst.residual, worst.attempts, worst.history
 	s.describe(report, o)
 	if worst.status == Converged {
-		return s.system.outward(x), report, nil
+		return nil
 	}
 	report.Advice = s.traits.advice(worst, first(defaultRtol, o.Rtol))
-	err = fmt.Errorf("%w: %s after %d iterations, at a relative residual of %.3g", ErrNotConverged, worst.status, worst.iterations, worst.residual)
+	err := fmt.Errorf("%w: %s after %d iterations, at a relative residual of %.3g", ErrNotConverged, worst.status, worst.iterations, worst.residual)
 	if worst.status == Cancelled {
 		err = fmt.Errorf("%w: %w", err, ctx.Err())
 	}
-	return s.system.outward(x), report, err
+	return err
 }
 
 // checkRequest returns the options that hold for a request.
@@ -125,12 +130,21 @@ type climb struct {
 	progress func(Progress)
 }
 
+func (s *Solver) newClimb(o Options, report *Report, column int, progress func(Progress)) *climb {
+	return &climb{Solver: s, report: report, column: column, progress: progress, limit: cmp.Or(o.MaxIterations, defaultMaxIterations),
+		task: engine.Task{Rtol: first(defaultRtol, o.Rtol), Atol: first(0, o.Atol)}}
+}
+
 func (c *climb) run(ctx context.Context) error {
 	original := c.task
 	// A search for every singular component is dear, so it waits for a failure.
 	projected := c.project(false)
-	for {
-		if err := c.attempt(ctx); err != nil {
+	for tried := len(c.attempts) > 0; ; tried = false { // SolveInPlace makes the first attempt itself
+		var err error
+		if !tried {
+			err = c.attempt(ctx)
+		}
+		if err != nil {
 			if c.retreat(err) {
 				continue
 			}
@@ -201,7 +215,7 @@ func (c *climb) attempt(ctx context.Context) error {
 	case result.Residual <= start || c.status == Converged:
 		copyUnlessSame(best, t.X)
 		c.task.Guess, c.residual = best, finite(result.Residual)
-	case c.task.Guess == nil:
+	case c.task.Guess == nil && (t.Resident == nil || !t.Resident.Guess):
 		clear(best)
 		c.residual = 1
 	default:
@@ -215,7 +229,7 @@ func (c *climb) attempt(ctx context.Context) error {
 }
 
 func copyUnlessSame(dst, src []float64) {
-	if &dst[0] != &src[0] {
+	if len(dst) > 0 && &dst[0] != &src[0] {
 		copy(dst, src)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/devices"
 	"github.com/amgsrv/amgsrv/internal/engine"
+	"github.com/amgsrv/amgsrv/internal/ranks"
 	"github.com/amgsrv/amgsrv/sparse"
 )
 
@@ -34,6 +35,11 @@ type Solver struct {
 	options Options
 	system  *system
 	notes   []string // about the options and the devices
+
+	// Of a Part.
+	use        ranks.Use
+	threads    int // its share of the cores
+	transposed bool
 
 	place  devices.Choice
 	engine *engine.Engine

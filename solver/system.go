@@ -11,6 +11,7 @@ import (
 	"github.com/amgsrv/amgsrv/internal/dist"
 	"github.com/amgsrv/amgsrv/internal/engine"
 	"github.com/amgsrv/amgsrv/internal/order"
+	"github.com/amgsrv/amgsrv/internal/ranks"
 	"github.com/amgsrv/amgsrv/sparse"
 )
 
@@ -23,6 +24,7 @@ type system struct {
 	starts    []int         // of the partitions
 	perm      []int32       // row i is the user's row perm[i]; nil if it is row i
 	null      nullspace
+	share     *ranks.Share // if the rows are one of several ranks'
 }
 
 func checkMatrix(a *sparse.CSR) error {
@@ -63,21 +65,27 @@ func newSystem(p Problem, o Options) (*system, error) {
 	case rows == 0:
 		return nil, invalidf("the matrix is empty: it has no rows")
 	}
+	s := &system{Problem: p}
+	return s, s.complete(o)
+}
+
+// complete checks what is known about a valid matrix, and fills in the rest.
+func (s *system) complete(o Options) error {
+	p, rows := s.Problem, s.Matrix.Rows
 	if err := cmp.Or(checkVectors("the near-nullspace", p.NearNullspace, rows), checkVectors("the nullspace", p.Nullspace, rows)); err != nil {
-		return nil, err
+		return err
 	}
 	if v := p.NearNullspace; v != nil && v.Cols > backend.MaxBlock {
-		return nil, invalidf("the near-nullspace has %d vectors; at most %d are supported", v.Cols, backend.MaxBlock)
+		return invalidf("the near-nullspace has %d vectors; at most %d are supported", v.Cols, backend.MaxBlock)
 	}
-	p.Matrix = p.Matrix.Canonical()
-	s := &system{Problem: p, blockSize: o.BlockSize}
+	s.Matrix, s.blockSize = p.Matrix.Canonical(), o.BlockSize
 	if err := s.findBlockSize(); err != nil {
-		return nil, err
+		return err
 	}
 	if v := p.Nullspace; p.NearNullspace == nil && s.Coordinates == nil && v != nil && v.Cols > s.blockSize && v.Cols <= backend.MaxBlock {
 		s.NearNullspace = v // more than the constants that aggregation would take by itself
 	}
-	return s, nil
+	return nil
 }
 
 // findBlockSize settles the unknowns per node, and drops coordinates that cannot be used.
@@ -90,10 +98,11 @@ func (s *system) findBlockSize() error {
 		if c.Cols < 1 || c.Cols > 3 {
 			return invalidf("the coordinates have %d columns; they need a row for each node and 1 to 3 columns", c.Cols)
 		}
-		if c.Rows == 0 || rows%c.Rows != 0 || s.blockSize > 0 && c.Rows*s.blockSize != rows {
+		size := s.total(rows) / max(1, s.total(c.Rows))
+		if c.Rows*size != rows || s.blockSize > 0 && size != s.blockSize {
 			return invalidf("the coordinates have %d nodes, which does not fit %d rows in blocks of %s", c.Rows, rows, sizeOrAny(s.blockSize))
 		}
-		s.blockSize = rows / c.Rows
+		s.blockSize = size
 		if s.NearNullspace != nil || s.blockSize != c.Cols || c.Cols == 1 {
 			s.notes = append(s.notes, "the coordinates are not used: they serve where a node has one unknown for each of 2 or 3 axes, and no near-nullspace is given")
 			s.Coordinates = nil
@@ -101,7 +110,7 @@ func (s *system) findBlockSize() error {
 	}
 	if s.blockSize == 0 {
 		start := time.Now()
-		s.blockSize = order.BlockSize(s.Matrix)
+		s.blockSize = s.detectBlockSize()
 		s.examined = time.Since(start)
 	}
 	if rows%s.blockSize != 0 {
@@ -128,6 +137,9 @@ func (s *system) need() devices.Need {
 
 // partition splits the rows, after renumbering them if their order would make large halos.
 func (s *system) partition(place devices.Choice) {
+	if s.share != nil {
+		return
+	}
 	split := func() { s.starts = order.Split(s.Matrix, len(place.Names), s.blockSize, place.Weights) }
 	if split(); len(place.Names) == 1 || s.perm != nil {
 		return
@@ -174,6 +186,10 @@ func (s *system) outward(v *sparse.Dense) *sparse.Dense {
 // input returns the system for the engine: in its partitions, or whole.
 func (s *system) input(whole bool) engine.Input {
 	in := engine.Input{BlockSize: s.blockSize, Coordinates: s.Coordinates, NearNullspace: s.NearNullspace}
+	if s.share != nil {
+		in.Pieces = []dist.Piece{{Matrix: s.Matrix, Hi: s.Matrix.Rows, Diagonal: s.share.Diagonal, Outside: s.share.Outside}}
+		return in
+	}
 	starts := s.starts
 	if whole {
 		starts = []int{0, s.Matrix.Rows}
@@ -185,18 +201,26 @@ func (s *system) input(whole bool) engine.Input {
 }
 
 func (s *system) replaceValues(a *sparse.CSR) error {
+	a, err := s.conforming(a)
+	if err = s.agree(err); err == nil {
+		s.Matrix, s.null = a, nullspace{}
+	}
+	return err
+}
+
+// conforming returns a matrix in the system's order, if it has the system's pattern.
+func (s *system) conforming(a *sparse.CSR) (*sparse.CSR, error) {
 	if err := checkMatrix(a); err != nil {
-		return err
+		return nil, err
 	}
 	if a.Rows != s.Matrix.Rows || a.Cols != s.Matrix.Cols {
-		return invalidf("the new matrix is %d × %d, but the solver's is %d × %d", a.Rows, a.Cols, s.Matrix.Rows, s.Matrix.Cols)
+		return nil, invalidf("the new matrix is %d × %d, but the solver's is %d × %d", a.Rows, a.Cols, s.Matrix.Rows, s.Matrix.Cols)
 	}
 	if a = a.Canonical(); s.perm != nil {
 		a = order.Permute(a, s.perm)
 	}
 	if !slices.Equal(a.RowPtr, s.Matrix.RowPtr) || !slices.Equal(a.Col, s.Matrix.Col) {
-		return invalidf("the new matrix has another pattern (%d entries, against %d): it needs a new solver", a.NNZ(), s.Matrix.NNZ())
+		return nil, invalidf("the new matrix has another pattern (%d entries, against %d): it needs a new solver", a.NNZ(), s.Matrix.NNZ())
 	}
-	s.Matrix, s.null = a, nullspace{}
-	return nil
+	return a, nil
 }

@@ -63,7 +63,7 @@ func newTraits(s engine.Survey, sys *system) traits {
 // it stops within a few rows.
 func (s *system) triangular() bool {
 	below, above := false, false
-	for i := 0; i < s.Matrix.Rows && (!below || !above); i++ {
+	for i := 0; s.share == nil && i < s.Matrix.Rows && (!below || !above); i++ {
 		if col, _ := s.Matrix.Row(i); len(col) > 0 {
 			below, above = below || int(col[0]) < i, above || int(col[len(col)-1]) > i
 		}

@@ -1,6 +1,9 @@
 package cuda
 
-import "unsafe"
+import (
+	"errors"
+	"unsafe"
+)
 
 // Pointer is an address in the unified address space: device memory, or pinned host memory.
 type Pointer uintptr
@@ -64,4 +67,24 @@ func (d *Driver) Read(dst []byte, src Pointer, s Stream) error {
 // Zero queues the clearing of a whole number of 32-bit words.
 func (d *Driver) Zero(dst Pointer, bytes int, s Stream) error {
 	return d.call(cuMemsetD32Async, uintptr(dst), 0, uintptr(bytes/4), uintptr(s))
+}
+
+// Locate returns the device whose memory, plain or managed, holds p, and the bytes from p to the
+// end of the address range that was reserved with it. It needs no current context.
+func (d *Driver) Locate(p Pointer) (ordinal, room int, err error) {
+	const memoryType, deviceOrdinal, rangeStart, rangeSize = 2, 9, 11, 12
+	const onDevice = 2
+	var kind, device, start, size uint64 // the driver fills the low half of the first two
+	for _, a := range []struct {
+		attribute uintptr
+		value     *uint64
+	}{{memoryType, &kind}, {deviceOrdinal, &device}, {rangeStart, &start}, {rangeSize, &size}} {
+		if err := d.call(cuPointerGetAttribute, uintptr(unsafe.Pointer(a.value)), a.attribute, uintptr(p)); err != nil {
+			return 0, 0, err
+		}
+	}
+	if kind != onDevice {
+		return 0, 0, errors.New("it is pinned host memory")
+	}
+	return int(device), int(start + size - uint64(p)), nil
 }

@@ -25,6 +25,7 @@ const (
 	cuModuleGetFunction
 	cuModuleUnload
 	cuMemGetInfo
+	cuPointerGetAttribute
 	cuMemAlloc
 	cuMemFree
 	cuMemHostAlloc
@@ -78,6 +79,7 @@ var procNames = [procCount]string{
 	cuModuleGetFunction:         "cuModuleGetFunction",
 	cuModuleUnload:              "cuModuleUnload",
 	cuMemGetInfo:                "cuMemGetInfo_v2",
+	cuPointerGetAttribute:       "cuPointerGetAttribute",
 	cuMemAlloc:                  "cuMemAlloc_v2",
 	cuMemFree:                   "cuMemFree_v2",
 	cuMemHostAlloc:              "cuMemHostAlloc",

@@ -50,6 +50,15 @@ func Choose(list string, need Need, limits Limits) (Choice, error) {
 	if list == "" {
 		return automatic(need, limits), nil
 	}
+	c, err := resolve(list)
+	if err == nil {
+		c.Weights = weigh(c.Names, need, limits)
+	}
+	return c, err
+}
+
+// resolve checks that a list's devices exist, and spells out "gpu".
+func resolve(list string) (Choice, error) {
 	var c Choice
 	for name := range strings.SplitSeq(list, ",") {
 		if name = strings.TrimSpace(name); name == CPU {
@@ -68,10 +77,9 @@ func Choose(list string, need Need, limits Limits) (Choice, error) {
 			continue
 		}
 		for k := range count {
-			c.Names = append(c.Names, "gpu"+strconv.Itoa(k))
+			c.Names = append(c.Names, GPU(k))
 		}
 	}
-	c.Weights = weigh(c.Names, need, limits)
 	return c, nil
 }
 

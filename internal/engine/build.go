@@ -24,7 +24,13 @@ func (e *Engine) Build(p method.Plan, inverse Inverse) error {
 			r.a.Free()
 		}
 		if p.Preconditioner == method.AMG {
-			r.system.M = r.buildMultigrid(a, p)
+			r.system.M, r.narrow = r.buildMultigrid(a, p), p.Vectors == backend.Float32
+		}
+		if r.transposed {
+			a.Free()
+			dev.Free(r.scales, r.coordinates, r.near)
+			r.system.X, r.system.B = dev.Alloc(backend.Float64, r.rows), dev.Alloc(backend.Float64, r.rows)
+			return
 		}
 		dev.Label("pack")
 		switch {
@@ -57,16 +63,28 @@ func (r *rank) buildMultigrid(a dist.Matrix, p method.Plan) krylov.Preconditione
 		r.scales = backend.Buffer{}
 		s := r.survey.Survey
 		c.Floor = math.Ldexp(min(1e-12*s[backend.MaxDiagonal], 1e-6/s[backend.MaxInverse]), r.shift)
-		r.hierarchy = amg.Build(a, r.near, c)
+		r.hierarchy = r.buildHierarchy(a, c)
 		return r.hierarchy
 	}
 	m := newScaled(r, p.Scaling)
 	unit := a.WithValues(dev.ScaleMatrix(a.Matrix, m.left, m.right), a.BR, a.BC)
 	c.Floor = 1e-12
-	r.hierarchy = amg.Build(unit, r.near, c)
+	r.hierarchy = r.buildHierarchy(unit, c)
 	dev.Free(unit.Val)
+	if r.transposed {
+		m.left, m.right = m.right.Slice(0, r.rows), m.left
+	}
 	m.wrap(r.hierarchy, a.Cols*a.BC)
 	return m
+}
+
+func (r *rank) buildHierarchy(a dist.Matrix, c method.Multigrid) *amg.Hierarchy {
+	if r.transposed {
+		a = dist.Transpose(a)
+		defer a.Free()
+		c.PreSweeps, c.PostSweeps = c.PostSweeps, c.PreSweeps
+	}
+	return amg.Build(a, r.near, c)
 }
 
 // Levels calls visit with the size of each level of the hierarchy, if there is one.

@@ -40,6 +40,9 @@ func (e *Engine) Close() error {
 	return errors.Join(errs...)
 }
 
+// agreeing is a communicator between processes, which ends each program with one result for all.
+type agreeing interface{ Agree(error) error }
+
 // each runs a program on all ranks until their devices are idle, and adds the time to clock.
 // A rank that fails aborts the others, and its error is the one returned.
 func (e *Engine) each(clock *time.Duration, program func(r *rank)) error {
@@ -51,7 +54,9 @@ func (e *Engine) each(clock *time.Duration, program func(r *rank)) error {
 			program(r)
 			r.Dev.Sync()
 		})
-		if errs[k] != nil {
+		if remote, ok := r.Comm.(agreeing); ok {
+			errs[k] = remote.Agree(errs[k])
+		} else if errs[k] != nil {
 			r.Comm.Abort(errs[k])
 		}
 	}

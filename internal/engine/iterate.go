@@ -15,20 +15,40 @@ type Task struct {
 	Patience      int // see krylov.Control
 	// Observe sees the relative residual of each iteration from 0, and returns whether to go on.
 	Observe func(iteration int, residual float64) bool
+	// Resident, if set, takes the place of B, Guess and X.
+	Resident *Resident
+}
+
+// Resident is a task's vectors on the device. X is left as the better of the guess and the result.
+type Resident struct {
+	B, X  Vector
+	Guess bool // X holds one
 }
 
 // Iterate solves, and leaves the best iterate in X. The result's residual is relative to ‖b‖.
 func (e *Engine) Iterate(t Task) (krylov.Result, error) {
 	var result krylov.Result
-	own := func(r *rank, v []float64) []byte { return backend.AsBytes(v[r.offset:][:r.rows]) }
+	b, guess, x, guessed := Vector{Host: t.B}, Vector{Host: t.Guess}, Vector{Host: t.X}, t.Guess != nil
+	if v := t.Resident; v != nil {
+		b, guess, x, guessed = v.B, v.X, v.X, v.Guess
+	}
 	err := e.each(&e.Upload, func(r *rank) {
-		r.Dev.Upload(r.system.B, own(r, t.B))
-		if t.Guess != nil {
-			r.Dev.Upload(r.x(), own(r, t.Guess))
+		r.read(r.system.B, b)
+		if guessed {
+			r.read(r.x(), guess)
+		} else {
+			r.Dev.Zero(r.system.X)
 		}
 	})
 	if err != nil {
 		return result, err
+	}
+	start, observe := math.Inf(1), t.Observe
+	t.Observe = func(k int, residual float64) bool {
+		if k == 0 {
+			start = residual
+		}
+		return observe == nil || observe(k, residual)
 	}
 	err = e.each(&e.Solve, func(r *rank) {
 		if outcome := r.iterate(t, r == e.ranks[0]); r == e.ranks[0] {
@@ -38,7 +58,15 @@ func (e *Engine) Iterate(t Task) (krylov.Result, error) {
 	if err != nil {
 		return result, err
 	}
-	return result, e.each(&e.Upload, func(r *rank) { r.Dev.Download(own(r, t.X), r.x()) })
+	return result, e.each(&e.Upload, func(r *rank) {
+		if t.Resident != nil && result.Status != krylov.Converged && !(result.Residual <= start) {
+			if guessed {
+				return
+			}
+			r.Dev.Zero(r.system.X)
+		}
+		r.write(x, r.x())
+	})
 }
 
 func (r *rank) x() backend.Buffer { return r.system.X.Slice(0, r.rows) }
@@ -46,14 +74,15 @@ func (r *rank) x() backend.Buffer { return r.system.X.Slice(0, r.rows) }
 func (r *rank) iterate(t Task, observed bool) krylov.Result {
 	r.Dev.Label("krylov")
 	norm, shift := r.normalise(r.system.B)
-	if t.Guess == nil || norm == 0 {
-		r.Dev.Zero(r.system.X)
+	if math.IsNaN(norm) || math.IsInf(norm, 0) { // only vectors on the device come unchecked
+		return krylov.Result{Status: krylov.Breakdown, Residual: math.NaN()}
 	}
 	if norm == 0 {
+		r.Dev.Zero(r.system.X)
 		return krylov.Result{Status: krylov.Converged}
 	}
 	control := krylov.Control{Tolerance: max(t.Rtol*norm, math.Ldexp(t.Atol, shift)), MaxIterations: t.MaxIterations, Patience: t.Patience}
-	if observed && t.Observe != nil {
+	if observed {
 		control.Observe = func(k int, residual float64) bool { return t.Observe(k, residual/norm) }
 	}
 	r.rescale(r.x(), shift-r.shift)

@@ -29,6 +29,10 @@ type rank struct {
 	hierarchy *amg.Hierarchy
 	system    krylov.System
 	solver    *krylov.Solver
+
+	transposed bool
+	narrow     bool            // the cycle's vectors are float32
+	cycle      backend.Program // of Apply
 }
 
 // Input is this process's rows of a system, and what is known about them.
@@ -37,6 +41,8 @@ type Input struct {
 	BlockSize int          // no piece splits a node
 	// At most one of these. Coordinates has a row for each node, of 2 or 3 unknowns.
 	Coordinates, NearNullspace *sparse.Dense
+	// Transposed asks for the transposed multigrid cycle. The engine can then only Apply.
+	Transposed bool
 }
 
 // Survey describes the whole matrix.
@@ -51,7 +57,7 @@ func (e *Engine) Load(in Input) (Survey, error) {
 	pieces := map[*rank]dist.Piece{}
 	for k, comm := range e.connect() {
 		r, piece := e.ranks[k], in.Pieces[k]
-		*r = rank{Rank: dist.NewRank(r.Dev, comm), offset: offset, rows: piece.Hi - piece.Lo}
+		*r = rank{Rank: dist.NewRank(r.Dev, comm), offset: offset, rows: piece.Hi - piece.Lo, transposed: in.Transposed}
 		pieces[r], offset = piece, offset+r.rows
 	}
 	err := e.each(&e.Upload, func(r *rank) {

@@ -99,6 +99,7 @@ API Result cuInit(unsigned) {
   if (device_count < 0) {
     const char* count = getenv("AMGSRV_EMULATED_DEVICES");
     device_count = std::min(count ? atoi(count) : 1, max_devices);
+    TRY(set_from_environment());
   }
   return device_count > 0 ? 0 : fail(no_device, "no CUDA-capable device is detected");
 }

@@ -3,9 +3,7 @@
 
 using namespace emu;
 
-API Result emuSet(const char* key, int64_t device, int64_t a, int64_t b) {
-  LOCK();
-  const std::string name = key;
+static Result set(const std::string& name, int64_t device, int64_t a, int64_t b) {
   if (device < 0 || device >= max_devices) return invalid_device;
   if (name == "devices" && a <= max_devices) device_count = a;
   else if (name == "total") devices[device].total = a;
@@ -16,6 +14,23 @@ API Result emuSet(const char* key, int64_t device, int64_t a, int64_t b) {
   else if (name == "largest pinned") largest_pinned = a;
   else if (name == "peers") peers = Peers(a);
   else return invalid_value;
+  return 0;
+}
+
+API Result emuSet(const char* key, int64_t device, int64_t a, int64_t b) {
+  LOCK();
+  return set(key, device, a, b);
+}
+
+// A child process gets one setting as AMGSRV_EMULATED_FAULT=name:device:a:b.
+Result emu::set_from_environment() {
+  const char* text = getenv("AMGSRV_EMULATED_FAULT");
+  if (!text || !*text) return 0;
+  char name[32];
+  long long device, a, b;
+  if (sscanf(text, "%31[^:]:%lld:%lld:%lld", name, &device, &a, &b) != 4 || set(name, device, a, b)) {
+    return fail(invalid_value, "AMGSRV_EMULATED_FAULT=%s is not understood", text);
+  }
   return 0;
 }
 

@@ -159,6 +159,19 @@ API Result cuMemGetInfo_v2(size_t* free, size_t* total) {
   return 0;
 }
 
+API Result cuPointerGetAttribute(void* value, int attribute, uintptr_t address) {
+  LOCK();
+  const Entry* e = around(address);
+  if (!e || address < e->first || address >= e->first + e->second.bytes) return fail(invalid_value, "invalid argument");
+  enum { memory_type = 2, device_ordinal = 9, range_start = 11, range_size = 12 };
+  if (attribute == memory_type) *static_cast<unsigned*>(value) = e->second.device == host_memory ? 1 : 2;
+  else if (attribute == device_ordinal) *static_cast<int*>(value) = std::max(e->second.device, 0);
+  else if (attribute == range_start) *static_cast<uintptr_t*>(value) = e->first;
+  else if (attribute == range_size) *static_cast<size_t*>(value) = e->second.bytes;
+  else return misuse(fail(invalid_value, "pointer attribute %d is not emulated", attribute));
+  return 0;
+}
+
 API Result cuMemAlloc_v2(uintptr_t* address, size_t bytes) {
   ENTER();
   const Device& d = devices[ctx->device];

@@ -70,12 +70,15 @@ struct Device {
   Fault crash;
 };
 
+struct Stream;
+
 struct Context {
   Handle handle;
   int device;
   Result sticky = 0;
   std::string reason;
   std::set<Handle> peers;
+  std::shared_ptr<Stream> default_stream;
 };
 
 struct Launch {
@@ -157,6 +160,9 @@ Result fill_work(Context* ctx, uintptr_t dst, unsigned value, size_t count, Work
 Result enqueue(Context* ctx, Handle stream, Work work);
 Result finish(Context* ctx, Handle stream);
 void finish_all();
+
+// control.cc
+Result set_from_environment();
 
 // executor.cc
 Result execute(const Launch& launch);

@@ -61,6 +61,17 @@ Result add_node(Context* ctx, Handle* node, Handle graph, const Handle* before, 
   return 0;
 }
 
+// The handles 0 to 2 name the default stream, in its legacy and per-thread forms.
+Result find_stream(Context* ctx, Handle stream, std::shared_ptr<Stream>* queue) {
+  if (stream <= 2) {
+    if (!ctx->default_stream) ctx->default_stream = std::make_shared<Stream>(Stream{ctx->handle});
+    return *queue = ctx->default_stream, 0;
+  }
+  Object* s;
+  TRY(find(stream, Object::stream, ctx, &s));
+  return *queue = s->queue, 0;
+}
+
 struct KernelNode {
   Handle function;
   unsigned grid[3], block[3], shared;
@@ -88,21 +99,24 @@ struct FillNode {
 }  // namespace
 
 Result enqueue(Context* ctx, Handle stream, Work work) {
-  Object* s;
-  TRY(find(stream, Object::stream, ctx, &s));
-  s->queue->pending.push_back(std::move(work));
-  if (s->queue->pending.size() > backlog) run_until(s->queue, s->queue->done + 1);
+  std::shared_ptr<Stream> s;
+  TRY(find_stream(ctx, stream, &s));
+  s->pending.push_back(std::move(work));
+  if (s->pending.size() > backlog) run_until(s, s->done + 1);
   return 0;
 }
 
 Result finish(Context* ctx, Handle stream) {
-  Object* s;
-  TRY(find(stream, Object::stream, ctx, &s));
-  run_until(s->queue, UINT64_MAX);
+  std::shared_ptr<Stream> s;
+  TRY(find_stream(ctx, stream, &s));
+  run_until(s, UINT64_MAX);
   return health(ctx->handle);
 }
 
 void finish_all() {
+  for (auto& [handle, ctx] : contexts) {
+    if (ctx.default_stream) run_until(ctx.default_stream, UINT64_MAX);
+  }
   for (auto& [handle, object] : objects) {
     if (object.kind == Object::stream) run_until(object.queue, UINT64_MAX);
   }
@@ -161,7 +175,7 @@ API Result cuEventRecord(Handle event, Handle stream) {
     if (time) *time = duration<double, std::milli>(steady_clock::now().time_since_epoch()).count();
     return 0;
   }));
-  e->queue = objects[stream].queue;
+  TRY(find_stream(ctx, stream, &e->queue));
   e->position = e->queue->done + e->queue->pending.size();
   return 0;
 }

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package devices
+
+func launcherCores() int { return 0 }

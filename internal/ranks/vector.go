@@ -1,0 +1,31 @@
+package ranks
+
+import (
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/gpurt"
+)
+
+// Vector is a rank's Len rows of a vector, in the caller's memory: Device if that has a pointer, else Host.
+type Vector struct {
+	Len    int
+	Host   []float64
+	Device gpurt.Foreign
+}
+
+// OnHost returns the values, which are only to be read.
+func (v Vector) OnHost() ([]float64, error) {
+	if v.Device.Pointer == 0 {
+		return v.Host, nil
+	}
+	host := make([]float64, v.Len)
+	return host, v.Device.Read(backend.AsBytes(host))
+}
+
+// Store overwrites the values.
+func (v Vector) Store(values []float64) error {
+	if v.Device.Pointer == 0 {
+		copy(v.Host, values)
+		return nil
+	}
+	return v.Device.Write(backend.AsBytes(values))
+}
