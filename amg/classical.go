@@ -11,6 +11,10 @@ const dominance = 0.9
 
 // classical returns the prolongator of classical AMG for a scalar matrix.
 func classical(a dist.Matrix, c method.Multigrid, depth int) dist.Matrix {
+	if depth > 0 {
+		c.StrengthThreshold = X("th1", c.StrengthThreshold)
+		c.MaxEntries = int(X("keepc", float64(c.MaxEntries)))
+	}
 	s := strongConnections(a, c.StrengthThreshold, dominance)
 	defer s.free()
 	keep := c.MaxEntries
@@ -20,7 +24,7 @@ func classical(a dist.Matrix, c method.Multigrid, depth int) dist.Matrix {
 		rule := backend.Rule(X("aggrule", 2))
 		keep = int(X("aggkeep", float64(keep)))
 		ps := []pass{{rule: rule, keep: keep}, {rule: rule, keep: keep, settle: X("settle", 0) == 1}}
-		for range int(X("extra", 1)) {
+		for range int(X("extra", 0)) {
 			ps = append(ps, pass{rule: rule, keep: keep})
 		}
 		ps[len(ps)-1].drop = drop

@@ -105,7 +105,7 @@ func (h *Hierarchy) descend(a dist.Matrix, coarsen func(*level, dist.Matrix) (tr
 
 // galerkin returns R (A P).
 func galerkin(t transfer, a dist.Matrix) dist.Matrix {
-	ap := dist.Multiply(a, t.p, backend.Multiplication{})
+	ap := dist.Multiply(a, t.p, backend.Multiplication{AnyOrder: true})
 	defer ap.Free()
 	return dist.Multiply(t.r, ap, backend.Multiplication{})
 }

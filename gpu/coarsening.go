@@ -51,6 +51,14 @@ func (d *device) Inject(keys backend.Buffer, rows int) backend.Matrix {
 	return p
 }
 
+func (d *device) Colour(next, keys backend.Buffer, a backend.Matrix, pending backend.Buffer, round int) {
+	d.eachRow("colour", a, next, keys, pending, round)
+}
+
+func (d *device) Pivots(inverse backend.Buffer, a backend.Matrix, keys, rows backend.Buffer, floor float64) {
+	d.launch("pivots", rows.Len, csr(a, 0), a.BR, keys, rows, rows.Len, floor, inverse)
+}
+
 func (d *device) Weigh(w backend.Weighing, s backend.Matrix) (scale, self backend.Buffer) {
 	scale, self = d.Alloc(backend.Float64, s.Rows), d.Alloc(backend.Float64, s.Rows)
 	d.eachRow("weigh", s, int(w.Rule), w.Settle, w.Keys, w.Share, w.NextShare, scale, self)

@@ -41,7 +41,7 @@ func Open(ordinal int, c gpurt.Config) (backend.Device, error) {
 	d := &device{Queue: q, profiled: profile.On()}
 	err = q.Run(func() {
 		q.Profile(d.profiled)
-		d.partials, d.status = q.Alloc(backend.Float64, 4*maxPartials), backend.Zeros(q, backend.Int32, 6)
+		d.partials, d.status = q.Alloc(backend.Float64, 2*batch*maxPartials), backend.Zeros(q, backend.Int32, 6)
 		d.base = q.Mark()
 	})
 	if err != nil {

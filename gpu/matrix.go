@@ -18,6 +18,17 @@ func (d *device) Transpose(a backend.Matrix, cols int) backend.Matrix {
 	return t
 }
 
+func (d *device) SelectRows(a backend.Matrix, rows backend.Buffer) backend.Matrix {
+	s, counts := a, d.Alloc(backend.Int32, rows.Len)
+	s.Rows = rows.Len
+	d.launch("select_count", s.Rows, csr(s, 0), csr(a, 0), rows, counts, a.Area())
+	s = d.shape(s, counts)
+	shift := d.lanes(s.Rows, s.Val.Len, 2)
+	d.launch("select_fill", s.Rows<<shift, csr(s, shift), csr(a, 0), rows, counts, a.Area())
+	d.Free(counts)
+	return s
+}
+
 func (d *device) Blocks(a backend.Matrix, size, lowGhosts int) backend.Matrix {
 	b := backend.Matrix{Rows: a.Rows / size, Cols: a.Cols / size, BR: size, BC: size}
 	shift, counts := d.lanes(b.Rows, a.NNZ(), 8), d.Alloc(backend.Int32, b.Rows)
@@ -48,7 +59,7 @@ func (d *device) Equilibrate(s backend.Buffer, a backend.Matrix) { d.eachRow("eq
 
 func (d *device) Survey(a backend.Matrix, s backend.Buffer, first int64, ghostIDs backend.Buffer) backend.Survey {
 	shift := d.lanes(a.Rows, a.NNZ(), 8)
-	blocks, span := spans(ceilDiv(a.Rows<<shift, blockThreads), d.partials.Len/backend.SurveyFields)
+	blocks, span := spans(ceilDiv(a.Rows<<shift, blockThreads), 2048)
 	d.launch("survey", blocks*blockThreads, csr(a, shift), s, ghostIDs, first, span, d.partials)
 	out := d.Alloc(backend.Float64, backend.SurveyFields)
 	d.launch("sum_partials", out.Len*blockThreads, out, d.partials, blocks, out.Len, backend.MaxDiagonal)

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
@@ -38,6 +39,10 @@ const (
 func (d *device) Multiply(a, b backend.Matrix, how backend.Multiplication) backend.Matrix {
 	m := &multiplication{device: d, Multiplication: how, a: a, b: b, counts: d.Alloc(backend.Int32, a.Rows)}
 	c := backend.Matrix{Rows: a.Rows, Cols: b.Cols, BR: a.BR, BC: b.BC, Ptr: d.Alloc(backend.Int32, a.Rows+1)}
+	if label := d.label; d.profiled {
+		d.label = fmt.Sprintf("%s %d×%.1f×%.1f", label, a.Rows, meanLength(a), meanLength(b))
+		defer d.Label(label)
+	}
 	measure := func() totals { return d.scan(c.Ptr, m.counts) }
 
 	// Neighbouring rows of b overlap, so a row's distinct columns grow far more slowly than its
@@ -56,7 +61,14 @@ func (d *device) Multiply(a, b backend.Matrix, how backend.Multiplication) backe
 		return c
 	}
 
-	size := m.cascade(countPass, int(X("cguess", 2)*guess)+1, measure)
+	var size totals
+	if known := how.Structure; known != nil && known.Ptr.Present() {
+		d.Copy(c.Ptr, known.Ptr)
+		size = totals{sum: known.Entries, largest: known.Longest}
+	} else if size = m.cascade(countPass, int(X("cguess", 2)*guess)+1, measure); known != nil {
+		*known = backend.Structure{Ptr: d.Alloc(backend.Int32, c.Ptr.Len), Entries: size.sum, Longest: size.largest}
+		d.Copy(known.Ptr, c.Ptr)
+	}
 	d.Free(m.counts)
 	m.counts, m.out = backend.Buffer{}, d.entries(c, size.sum)
 	numeric := fillPass
@@ -87,7 +99,7 @@ func (m *multiplication) few() bool { return m.a.Rows <= 64*m.Multiprocessors() 
 // wait reads back the number of those.
 func (m *multiplication) cascade(p pass, slots int, wait func() totals) totals {
 	var list backend.Buffer
-	for logSlots, items := max(2, log2(slots)), m.a.Rows; ; logSlots += 2 {
+	for logSlots, items := log2(slots), m.a.Rows; ; logSlots += 2 {
 		deferred := m.Alloc(backend.Int32, items)
 		m.Zero(m.deferredCount())
 		m.launch(p, list, deferred, logSlots)
@@ -109,18 +121,18 @@ func (m *multiplication) launch(p pass, list, deferred backend.Buffer, logSlots 
 	}
 	// A group has about as many lanes as a row of b has entries, and more if tables are large.
 	shift := min(5, log2(int(math.Ceil(X("blanes", 0.7)*meanLength(m.b)))))
-	for shift < 5 && (blockThreads>>shift*p.slotBytes<<logSlots > sharedAim || items<<shift < 256*m.Multiprocessors()) {
+	for shift < 5 && (blockThreads>>shift*p.slotBytes<<logSlots > int(X("aim", 32))<<10 || items<<shift < 256*m.Multiprocessors()) {
 		shift++
 	}
-	logSlots = max(logSlots, shift)
-	tableBytes := p.slotBytes << logSlots
+	logSlots = max(logSlots, shift, 2)
+	tableBytes := p.slotBytes<<logSlots + 16
 	run := func(kernel string, threads, shared int, list backend.Buffer, items int, tables backend.Buffer) {
 		m.launchBlocks(kernel, ceilDiv(items<<shift, threads), threads, shared, 0,
-			csr(m.a, shift), csr(m.b, 0), csr(m.out, 0), m.Scale, m.Self, list, items, logSlots, tables,
+			csr(m.a, shift), csr(m.b, 0), csr(m.out, 0), m.Scale, m.Self, list, items, logSlots, m.AnyOrder, tables,
 			m.counts, deferred, m.deferredCount(), m.Keep, m.Drop, m.totals)
 	}
 	if tableBytes <= sharedLimit {
-		threads := min(blockThreads, sharedLimit/tableBytes<<shift)
+		threads := min(blockThreads, sharedLimit/tableBytes<<shift&^31)
 		run(p.kernel, threads, threads>>shift*tableBytes, list, items, backend.Buffer{})
 		return
 	}

@@ -11,3 +11,9 @@ func X(name string, def float64) float64 {
 	}
 	return def
 }
+
+func init() {
+	if b, err := os.ReadFile(os.Getenv("X_PTX")); err == nil {
+		ptx = b
+	}
+}

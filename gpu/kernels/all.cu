@@ -3,6 +3,7 @@
 
 #include "blocks.cuh"
 #include "coarsening.cuh"
+#include "colours.cuh"
 #include "matrix.cuh"
 #include "multiply.cuh"
 #include "product.cuh"

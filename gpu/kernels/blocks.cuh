@@ -27,25 +27,10 @@ KERNEL(invert_diagonal, InvertArgs) {
   if (row.leader()) a.out[row.i] = fabs(diagonal) > a.floor ? 1 / diagonal : 0;
 }
 
-// One thread a block: Gauss-Jordan elimination in place, on the diagonal pivots.
-KERNEL(invert_blocks, InvertArgs) {
-  Row row(a.m);
-  if (!row.live) return;
-  const int n = int(a.size), area = n * n;
-  double *x = a.out + i64(row.i) * area, others[MAX_BLOCK], least[MAX_BLOCK];
-  for (int e = 0; e < area; e++) x[e] = 0;
-  for (int r = 0; r < n; r++) others[r] = 0;
-  for (int k = row.lo; k < row.hi; k++) {
-    const double* block = a.m.val + i64(k) * area;
-    if (__ldg(a.m.col + k) == row.i)
-      for (int e = 0; e < area; e++) x[e] = block[e];
-    else if (a.l1)
-      for (int e = 0; e < area; e++) others[e / n] += fabs(block[e]);
-  }
-  for (int p = 0; p < n; p++) {
-    x[p * n + p] += x[p * n + p] < 0 ? -others[p] : others[p];
-    least[p] = fmax(a.floor, NEGLIGIBLE_PIVOT * fabs(x[p * n + p]));
-  }
+// invert runs Gauss-Jordan elimination in place, on the diagonal pivots.
+DEVICE void invert(double* x, int n, double floor) {
+  double least[MAX_BLOCK];
+  for (int p = 0; p < n; p++) least[p] = fmax(floor, NEGLIGIBLE_PIVOT * fabs(x[p * n + p]));
   for (int p = 0; p < n; p++) {
     double reciprocal = fabs(x[p * n + p]) > least[p] ? 1 / x[p * n + p] : 0;
     x[p * n + p] = 1;
@@ -57,6 +42,25 @@ KERNEL(invert_blocks, InvertArgs) {
       for (int c = 0; c < n; c++) x[r * n + c] -= factor * x[p * n + c];
     }
   }
+}
+
+// One thread a block.
+KERNEL(invert_blocks, InvertArgs) {
+  Row row(a.m);
+  if (!row.live) return;
+  const int n = int(a.size), area = n * n;
+  double *x = a.out + i64(row.i) * area, others[MAX_BLOCK];
+  for (int e = 0; e < area; e++) x[e] = 0;
+  for (int r = 0; r < n; r++) others[r] = 0;
+  for (int k = row.lo; k < row.hi; k++) {
+    const double* block = a.m.val + i64(k) * area;
+    if (__ldg(a.m.col + k) == row.i)
+      for (int e = 0; e < area; e++) x[e] = block[e];
+    else if (a.l1)
+      for (int e = 0; e < area; e++) others[e / n] += fabs(block[e]);
+  }
+  for (int p = 0; p < n; p++) x[p * n + p] += x[p * n + p] < 0 ? -others[p] : others[p];
+  invert(x, n, a.floor);
 }
 
 // The lanes of a row share out its values, not its blocks.

@@ -13,7 +13,7 @@ struct MultiplyArgs {
   Csr right, out;
   const double *scale, *self;
   const int* list;  // the rows to do; absent for all
-  i64 items, log_slots;
+  i64 items, log_slots, any_order;
   char* tables;  // in device memory, for the kernels named _far
   int* counts;
   int* deferred;
@@ -25,63 +25,78 @@ struct MultiplyArgs {
 };
 
 constexpr int EMPTY = -1;
+#ifndef MULTIPLY_UNROLL
+#define MULTIPLY_UNROLL 4
+#endif
 
-// Table is a group's part of its warp's memory. The groups interleave, so that they use
-// different banks.
-template <bool VALUES>
+// Table is a group's hash table. A block's values come first, then its keys; each table of keys
+// is padded by 16 bytes, which spreads the groups over the banks.
+template <bool VALUES, bool BOUNDED>
 struct Table : Group {
   int* keys;
   double* values;
-  int shift, slots, probes;
+  int slots;
 
-  DEVICE Table(char* memory, int shift, int log_slots) : Group(shift), shift(shift), slots(1 << log_slots) {
-    i64 per_warp = i64(slots) << (5 - shift), first = threadIdx.x / 32 * per_warp + (lane_index() - sub);
-    values = reinterpret_cast<double*>(memory) + first;
-    keys = reinterpret_cast<int*>(memory + (VALUES ? 8 * per_warp * (blockDim.x / 32) : 0)) + first;
-    for (int s = sub; s < slots; s += size) keys[at(s)] = EMPTY;
+  DEVICE Table(char* memory, int shift, int log_slots) : Group(shift), slots(1 << log_slots) {
+    const int group = threadIdx.x >> shift;
+    values = reinterpret_cast<double*>(memory) + group * slots;
+    keys = reinterpret_cast<int*>(memory + (VALUES ? i64(8) * slots * (blockDim.x >> shift) : 0)) + group * (slots + 4);
+    for (int s = 4 * sub; s < slots; s += 4 * size) *reinterpret_cast<int4*>(keys + s) = make_int4(EMPTY, EMPTY, EMPTY, EMPTY);
     __syncwarp();
   }
-  DEVICE int at(int slot) const { return (slot >> shift << 5) | (slot & (size - 1)); }
 
-  // add returns 1 for a new column, 0 for a known one, and -1 if it finds no room.
+  // add returns 1 for a new column and 0 for a known one. A BOUNDED search may give up, with -1.
+  // Its steps grow by one, which visits every slot.
   DEVICE int add(int col, double v) const {
-    int slot = int(__umulhi(unsigned(col) * 0x9e3779b1u, unsigned(slots)));
-    for (int n = 0; n < probes; n++, slot = (slot + 1) & (slots - 1)) {
-      int where = at(slot), found = atomicCAS(keys + where, EMPTY, col);
-      if (found != EMPTY && found != col) continue;
-      if (VALUES) values[where] = found == EMPTY ? v : values[where] + v;
-      return found == EMPTY;
+    int slot = int(__umulhi(unsigned(col) * 0x9e3779b1u, unsigned(slots))), found;
+    for (int step = 1;; step++) {
+#ifdef READ_FIRST
+      found = *static_cast<volatile int*>(keys + slot);
+      if (found == EMPTY)
+#endif
+      found = atomicCAS(keys + slot, EMPTY, col);
+      if (found == EMPTY || found == col) break;
+      if (BOUNDED && step == 24) return -1;
+      slot = (slot + step) & (slots - 1);
     }
-    return -1;
+    if (VALUES) values[slot] = found == EMPTY ? v : values[slot] + v;
+    return found == EMPTY;
   }
 
-  // compact moves the entries to the first slots, and returns their number.
-  DEVICE int compact() const {
+  // each_entry numbers the entries from 0 and visits them. It returns their number.
+  template <class F>
+  DEVICE int each_entry(F visit) const {
     int n = 0;
     for (int s = sub; s < slots; s += size) {
-      int key = keys[at(s)];
-      double value = VALUES && key != EMPTY ? values[at(s)] : 0;
-      int to = at(place(key != EMPTY, n));
+      int key = keys[s];
+      double value = VALUES && key != EMPTY ? values[s] : 0;
+      int at = place(key != EMPTY, n);
       __syncwarp();
-      if (key == EMPTY) continue;
-      keys[to] = key;
-      if (VALUES) values[to] = value;
+      if (key != EMPTY) visit(at, key, value);
     }
     __syncwarp();
     return n;
   }
+
+  // compact moves the entries to the first slots, and returns their number.
+  DEVICE int compact() const {
+    return each_entry([&](int at, int key, double value) {
+      keys[at] = key;
+      if (VALUES) values[at] = value;
+    });
+  }
 };
 
-// accumulate enters the entries [lo, hi) of A's row times B. It returns the number of distinct
-// columns, or a negative one if they do not fit, and adds this lane's products to total.
-template <bool VALUES>
-DEVICE int accumulate(const MultiplyArgs& a, const Table<VALUES>& table, int row, int lo, int hi, double& total) {
-  constexpr int U = 4;
+// accumulate enters the entries [lo, hi) of A's row times B. If BOUNDED, it returns the number of
+// distinct columns, or -1 if they do not fit. It adds this lane's products to total.
+template <bool VALUES, bool BOUNDED>
+DEVICE int accumulate(const MultiplyArgs& a, const Table<VALUES, BOUNDED>& table, int row, int lo, int hi, double& total) {
+  constexpr int U = MULTIPLY_UNROLL;
   const double scale = a.scale && lo < hi ? __ldg(a.scale + row) : 1, self = a.scale && lo < hi ? __ldg(a.self + row) : 0;
   int distinct = 0;
   bool full = false;
   auto add = [&](int col, double v) {
-    int outcome = full ? -1 : table.add(col, v);
+    int outcome = BOUNDED && full ? -1 : table.add(col, v);
     full = outcome < 0, distinct += outcome, total += v;
   };
   for (int k = lo; __any_sync(ALL, k < hi); k += U) {
@@ -114,25 +129,38 @@ DEVICE int accumulate(const MultiplyArgs& a, const Table<VALUES>& table, int row
     }
   }
   __syncwarp();
+  if (!BOUNDED) return 0;
   i64 sum = table.sum(full ? -(1ll << 32) : i64(distinct));
   return sum < 0 ? -1 : int(sum);
 }
 
-// write_sorted stores a row, each entry at its column's rank.
+// write_row stores a row: each entry at its column's rank, unless any order will do.
 template <bool VALUES>
-DEVICE void write_sorted(const MultiplyArgs& a, const Table<VALUES>& table, int start) {
-  int n = table.compact();
+DEVICE void write_row(const MultiplyArgs& a, const Table<VALUES, false>& table, int start) {
+  auto store = [&](int at, int key, double value) {
+    a.out.col[start + at] = key;
+    if (VALUES) a.out.val[start + at] = value;
+  };
+  if (a.any_order) {
+    table.each_entry(store);
+    return;
+  }
+  const int n = table.compact();
+  for (int s = n + table.sub; s < n + 3; s += table.size) table.keys[s] = 0x7fffffff;
+  __syncwarp();
   for (int s = table.sub; s < n; s += table.size) {
-    int key = table.keys[table.at(s)], rank = 0;
-#pragma unroll 4
-    for (int other = 0; other < n; other++) rank += table.keys[table.at(other)] < key;
-    a.out.col[start + rank] = key;
-    if (VALUES) a.out.val[start + rank] = table.values[table.at(s)];
+    int key = table.keys[s], rank = 0;
+#pragma unroll 2
+    for (int other = 0; other < n; other += 4) {
+      const int4 four = *reinterpret_cast<const int4*>(table.keys + other);
+      rank += (four.x < key) + (four.y < key) + (four.z < key) + (four.w < key);
+    }
+    store(rank, key, VALUES ? table.values[s] : 0);
   }
 }
 
 // write_largest stores a row's largest entries, in the order of their truncation keys.
-DEVICE int write_largest(const MultiplyArgs& a, const Table<true>& table, int row, bool wanted) {
+DEVICE int write_largest(const MultiplyArgs& a, const Table<true, true>& table, int row, bool wanted) {
   int n = table.compact(), kept = 0;
   if (!wanted) n = 0;
   const unsigned salt = hash(unsigned(row));
@@ -142,9 +170,8 @@ DEVICE int write_largest(const MultiplyArgs& a, const Table<true>& table, int ro
     u64 own = 0;
     int where = 0;
     for (int s = table.sub; s < n; s += table.size) {
-      int at = table.at(s);
-      u64 key = u64(__float_as_uint(float(fabs(table.values[at])))) << 32 | (unsigned(table.keys[at]) * 0x9e3779b1u ^ salt);
-      if (key < bound && key > own) own = key, where = at;
+      u64 key = u64(__float_as_uint(float(fabs(table.values[s])))) << 32 | (unsigned(table.keys[s]) * 0x9e3779b1u ^ salt);
+      if (key < bound && key > own) own = key, where = s;
     }
     bound = table.largest(own);
     float size = __uint_as_float(unsigned(bound >> 32));
@@ -162,7 +189,7 @@ DEVICE int write_largest(const MultiplyArgs& a, const Table<true>& table, int ro
 template <Pass PASS>
 DEVICE void multiply(const MultiplyArgs& a, char* memory) {
   constexpr bool VALUES = PASS == FILL || PASS == TRUNCATE, SIZED = PASS == PATTERN || PASS == FILL;
-  Table<VALUES> table(memory, int(a.left.shift), int(a.log_slots));
+  Table<VALUES, !SIZED> table(memory, int(a.left.shift), int(a.log_slots));
   i64 item = (i64(blockIdx.x) * blockDim.x + threadIdx.x) >> a.left.shift;
   const bool live = item < a.items, leader = live && table.sub == 0;
   const int row = !live ? 0 : a.list ? __ldg(a.list + item) : int(item);
@@ -176,16 +203,14 @@ DEVICE void multiply(const MultiplyArgs& a, char* memory) {
       if (leader) defer();
       n = 0;
     }
-    table.probes = table.slots;
     accumulate(a, table, row, lo, n ? hi : lo, total);
-    write_sorted(a, table, start);
+    write_row(a, table, start);
   } else {
     int copied = 0;  // one entry of A copies a row of B, whose length is known
     if (PASS == COUNT && hi - lo == 1 && !a.scale) {
       int j = __ldg(a.left.col + lo++);
       copied = __ldg(a.right.ptr + j + 1) - __ldg(a.right.ptr + j);
     }
-    table.probes = min(table.slots, 24 + table.slots / 16);
     int n = accumulate(a, table, row, lo, hi, total);
     if (n < 0 && leader) defer();
     if constexpr (PASS == TRUNCATE) {
@@ -203,7 +228,7 @@ DEVICE void multiply(const MultiplyArgs& a, char* memory) {
     multiply<PASS>(a, memory);                                                                       \
   }                                                                                                  \
   KERNEL(multiply_##name##_far, MultiplyArgs) {                                                      \
-    multiply<PASS>(a, a.tables + (i64(blockIdx.x) * (PASS >= FILL ? 12 : 4) << a.log_slots));        \
+    multiply<PASS>(a, a.tables + blockIdx.x * ((i64(PASS >= FILL ? 12 : 4) << a.log_slots) + 16));   \
   }
 
 MULTIPLY(count, COUNT)

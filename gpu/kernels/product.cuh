@@ -8,12 +8,6 @@
 #pragma once
 #include "vector.cuh"
 
-// The entries that a lane loads before it uses the first.
-#ifndef UNROLL_NARROW
-#define UNROLL_NARROW 4
-#define UNROLL_WIDE 4
-#endif
-
 // Slice walks one warp's slice.
 struct Slice : Row {
   int length, next;
@@ -59,101 +53,148 @@ KERNEL(pack, PackArgs) {
   }
 }
 
-// The kernel covers the slices [first, end), less gap of them from gap_at on. Each block takes
-// span consecutive groups of BLOCK / 32 slices.
-struct ProductArgs {
-  Csr m;
-  i64 br, bc, first, end, gap_at, gap, span;
+struct UnpackArgs { Csr m; i64 area; const int* col; Vector val; };
+KERNEL(unpack, UnpackArgs) {
+  Slice s(a.m, thread_index() / 32);
+  for (int k = 0; s.reaches(k); k++) {
+    Slice::Step at = s.step(k);
+    if (k >= s.length) continue;
+    i64 to = s.lo + s.sub + i64(k) * s.size;
+    a.m.col[to] = __ldg(a.col + at.start + at.rank);
+    for (int e = 0; e < a.area; e++) a.m.val[to * a.area + e] = a.val.get(at.start * a.area + at.rank + e * at.lanes);
+  }
+}
+
+struct Operands {
   void *y, *x, *b, *d, *u;
-  double alpha;
   Dots dots;
 };
 
-template <class V, class X, class W>
-DEVICE W scalar_row(Slice& s, const int* col, const V* val, const X* x) {
-  constexpr int U = sizeof(V) == 4 ? UNROLL_NARROW : UNROLL_WIDE;
-  W sum = 0;
-  for (int k = 0; s.reaches(k); k += U) {
-    int c[U];
-    V v[U];
-    X in[U];
+// The kernel covers the slices [first, end), less gap of them from gap_at on, for K sets of
+// vectors. Each block takes span consecutive groups of BLOCK / 32 slices.
+template <int K>
+struct ProductArgs {
+  Csr m;
+  i64 br, bc, first, end, gap_at, gap, span;
+  double alpha;
+  Operands with[K];
+};
+
+template <class T>
+DEVICE T* as(void* p) { return static_cast<T*>(p); }
+
+template <class V, class X, class W, int K>
+DEVICE void scalar_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) {
+  constexpr int U = 4;  // the entries that a lane loads before it uses the first
+  // The epilogue's operands are asked for first, so that they arrive with the matrix.
+  W t[K], b[K], u[K];
+  const W d = a.with[0].d && s.leader() ? as<W>(a.with[0].d)[s.i] : 1;
 #pragma unroll
-    for (int u = 0; u < U; u++) {
-      Slice::Step at = s.step(k + u);
-      v[u] = 0;
-      if (k + u < s.length) c[u] = __ldg(col + at.start + at.rank), v[u] = __ldg(val + at.start + at.rank);
+  for (int v = 0; v < K; v++) {
+    const Operands& o = a.with[v];
+    t[v] = 0, b[v] = o.b && s.leader() ? as<W>(o.b)[s.i] : 0, u[v] = o.u && s.leader() ? as<W>(o.u)[s.i] : 0;
+  }
+  for (int k = 0; s.reaches(k); k += U) {
+    int col[U];
+    V val[U];
+#pragma unroll
+    for (int e = 0; e < U; e++) {
+      Slice::Step at = s.step(k + e);
+      val[e] = 0;
+      if (k + e < s.length) col[e] = __ldg(a.m.col + at.start + at.rank), val[e] = __ldg(as<V>(a.m.val) + at.start + at.rank);
     }
 #pragma unroll
-    for (int u = 0; u < U; u++) in[u] = k + u < s.length ? __ldg(x + c[u]) : X(0);
+    for (int v = 0; v < K; v++) {
+      X x[U];
 #pragma unroll
-    for (int u = 0; u < U; u++) sum += W(v[u]) * W(in[u]);
+      for (int e = 0; e < U; e++) x[e] = k + e < s.length ? __ldg(as<X>(a.with[v].x) + col[e]) : X(0);
+#pragma unroll
+      for (int e = 0; e < U; e++) t[v] += W(val[e]) * W(x[e]);
+    }
   }
-  return sum;
+#pragma unroll
+  for (int v = 0; v < K; v++) {
+    const W y = W(a.alpha) * d * (s.sum(t[v]) - b[v]) + u[v];
+    if (s.leader()) a.with[v].dots.add(sums[v], s.i, y), as<W>(a.with[v].y)[s.i] = y;
+  }
 }
 
 // BR = BC = 0 takes the shape from the arguments.
-template <class V, class X, class W, int BR, int BC>
-DEVICE void product(const ProductArgs& a) {
+template <class V, class X, class W, int K, int BR, int BC>
+DEVICE void block_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) {
   const int br = BR ? BR : int(a.br), bc = BC ? BC : int(a.bc);
-  const V* val = reinterpret_cast<const V*>(a.m.val);
-  const X* x = static_cast<const X*>(a.x);
-  const W *b = static_cast<const W*>(a.b), *d = static_cast<const W*>(a.d), *u = static_cast<const W*>(a.u);
-  W* y = static_cast<W*>(a.y);
-  double sums[2] = {0, 0};
+  W t[K][BR ? BR : MAX_BLOCK] = {};
+  for (int k = 0; s.reaches(k); k++) {
+    Slice::Step at = s.step(k);
+    if (k >= s.length) continue;
+    const i64 col = i64(__ldg(a.m.col + at.start + at.rank)) * bc;
+    const V* block = as<V>(a.m.val) + i64(at.start) * (br * bc) + at.rank;
+#pragma unroll(BR ? BR : 1)
+    for (int r = 0; r < br; r++)
+#pragma unroll(BC ? BC : 1)
+      for (int c = 0; c < bc; c++) {
+        const W entry = __ldg(block + (r * bc + c) * at.lanes);
+#pragma unroll
+        for (int v = 0; v < K; v++) t[v][r] += entry * W(__ldg(as<X>(a.with[v].x) + col + c));
+      }
+  }
+  const i64 first = i64(s.i) * br;
+#pragma unroll
+  for (int v = 0; v < K; v++) {
+    const Operands& o = a.with[v];
+#pragma unroll(BR ? BR : 1)
+    for (int r = 0; r < br; r++) t[v][r] = s.sum(t[v][r]) - (o.b && s.leader() ? as<W>(o.b)[first + r] : 0);
+    if (!s.leader()) continue;
+#pragma unroll(BR ? BR : 1)
+    for (int r = 0; r < br; r++) {
+      W y = o.d ? 0 : t[v][r];
+#pragma unroll(BR ? BR : 1)
+      for (int c = 0; c < br; c++)
+        if (o.d) y += __ldg(as<W>(o.d) + (first + r) * br + c) * t[v][c];
+      y = W(a.alpha) * y + (o.u ? as<W>(o.u)[first + r] : 0);
+      o.dots.add(sums[v], first + r, y);
+      as<W>(o.y)[first + r] = y;
+    }
+  }
+}
+
+template <class V, class X, class W, int K, int BR, int BC>
+DEVICE void product(const ProductArgs<K>& a) {
+  double sums[K][2] = {};
+#pragma unroll 1
   for (int n = 0; n < a.span; n++) {
     i64 slice = a.first + (blockIdx.x * a.span + n) * (BLOCK / 32) + threadIdx.x / 32;
     if (slice >= a.gap_at) slice += a.gap;
     if (slice >= a.end) break;
     Slice s(a.m, slice);
-    if constexpr (BR == 1 && BC == 1) {
-      // The epilogue's operands are asked for first, so that they arrive with the matrix.
-      W bi = b && s.leader() ? b[s.i] : 0, di = d && s.leader() ? d[s.i] : 1, ui = u && s.leader() ? u[s.i] : 0;
-      W yi = W(a.alpha) * di * (s.sum(scalar_row<V, X, W>(s, a.m.col, val, x)) - bi) + ui;
-      if (s.leader()) a.dots.add(sums, s.i, yi), y[s.i] = yi;
-    } else {
-      W t[BR ? BR : MAX_BLOCK];
-#pragma unroll
-      for (int r = 0; r < br; r++) t[r] = 0;
-      for (int k = 0; s.reaches(k); k++) {
-        Slice::Step at = s.step(k);
-        if (k >= s.length) continue;
-        const X* in = x + i64(__ldg(a.m.col + at.start + at.rank)) * bc;
-        const V* block = val + i64(at.start) * (br * bc) + at.rank;
-#pragma unroll
-        for (int r = 0; r < br; r++)
-#pragma unroll
-          for (int c = 0; c < bc; c++) t[r] += W(__ldg(block + (r * bc + c) * at.lanes)) * W(__ldg(in + c));
-      }
-      i64 first = i64(s.i) * br;
-#pragma unroll
-      for (int r = 0; r < br; r++) t[r] = s.sum(t[r]) - (b && s.leader() ? b[first + r] : 0);
-      if (!s.leader()) continue;
-#pragma unroll
-      for (int r = 0; r < br; r++) {
-        W yi = d ? 0 : t[r];
-#pragma unroll
-        for (int c = 0; c < br; c++)
-          if (d) yi += __ldg(d + (first + r) * br + c) * t[c];
-        yi = W(a.alpha) * yi + (u ? u[first + r] : 0);
-        a.dots.add(sums, first + r, yi);
-        y[first + r] = yi;
-      }
-    }
+    if constexpr (BR == 1 && BC == 1) scalar_rows<V, X, W>(a, s, sums);
+    else block_rows<V, X, W, K, BR, BC>(a, s, sums);
   }
-  a.dots.finish(sums);
+#pragma unroll
+  for (int v = 0; v < K; v++) a.with[v].dots.finish(sums[v]);
 }
 
-// The names hold the block's shape, then the kinds of the matrix and of x.
-#define PRODUCTS(shape, BR, BC)                                                             \
-  KERNEL(product_##shape##_ff, ProductArgs) { product<float, float, float, BR, BC>(a); }    \
-  KERNEL(product_##shape##_fd, ProductArgs) { product<float, double, double, BR, BC>(a); }  \
-  KERNEL(product_##shape##_df, ProductArgs) { product<double, float, double, BR, BC>(a); }  \
-  KERNEL(product_##shape##_dd, ProductArgs) { product<double, double, double, BR, BC>(a); }
+// The names hold the number of vectors, the block's shape, and the kinds of the matrix and of x.
+// Shapes and kinds without an instance of their own take the general one.
+#define PRODUCT(K, shape, kinds, V, X, W, BR, BC) \
+  KERNEL(product##K##_##shape##_##kinds, ProductArgs<K>) { product<V, X, W, K, BR, BC>(a); }
+#define NARROW_PRODUCTS(K, shape, BR, BC) PRODUCT(K, shape, ff, float, float, float, BR, BC)
+#define PRODUCTS(K, shape, BR, BC)                     \
+  NARROW_PRODUCTS(K, shape, BR, BC)                    \
+  PRODUCT(K, shape, fd, float, double, double, BR, BC) \
+  PRODUCT(K, shape, df, double, float, double, BR, BC) \
+  PRODUCT(K, shape, dd, double, double, double, BR, BC)
 
-PRODUCTS(1x1, 1, 1)
-PRODUCTS(2x2, 2, 2)
-PRODUCTS(3x3, 3, 3)
-PRODUCTS(3x6, 3, 6)
-PRODUCTS(6x3, 6, 3)
-PRODUCTS(6x6, 6, 6)
-PRODUCTS(any, 0, 0)
+PRODUCTS(1, any, 0, 0)
+PRODUCTS(1, 1x1, 1, 1)
+PRODUCTS(1, 2x2, 2, 2)
+PRODUCTS(1, 3x3, 3, 3)
+PRODUCTS(1, 3x6, 3, 6)
+PRODUCTS(1, 6x3, 6, 3)
+PRODUCTS(1, 6x6, 6, 6)
+PRODUCTS(4, any, 0, 0)
+PRODUCTS(4, 1x1, 1, 1)
+PRODUCTS(4, 3x3, 3, 3)
+NARROW_PRODUCTS(4, 3x6, 3, 6)
+NARROW_PRODUCTS(4, 6x3, 6, 3)
+NARROW_PRODUCTS(4, 6x6, 6, 6)

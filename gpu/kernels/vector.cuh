@@ -10,24 +10,13 @@ struct Vector {
   void* data;
   i64 form;
 
-  DEVICE double get(i64 i) const { return form == NARROW ? double(static_cast<float*>(data)[i]) : static_cast<double*>(data)[i]; }
+  // Reading bits first, and taking their value later, keeps many loads in flight together.
+  DEVICE u64 bits(i64 i) const { return form == NARROW ? static_cast<unsigned*>(data)[i] : static_cast<u64*>(data)[i]; }
+  DEVICE double value(u64 bits) const { return form == NARROW ? double(__uint_as_float(unsigned(bits))) : __longlong_as_double(i64(bits)); }
+  DEVICE double get(i64 i) const { return value(bits(i)); }
   DEVICE void set(i64 i, double v) const {
     if (form == NARROW) static_cast<float*>(data)[i] = float(v);
     else if (form == WIDE) static_cast<double*>(data)[i] = v;
-  }
-  // get reads N elements a block apart, with all loads in flight together.
-  template <int N>
-  DEVICE void get(double (&v)[N], i64 first, i64 n) const {
-    if (form == NARROW) {
-      float narrow[N];
-#pragma unroll
-      for (int u = 0; u < N; u++) narrow[u] = first + u * BLOCK < n ? static_cast<float*>(data)[first + u * BLOCK] : 0;
-#pragma unroll
-      for (int u = 0; u < N; u++) v[u] = narrow[u];
-    } else {
-#pragma unroll
-      for (int u = 0; u < N; u++) v[u] = form == WIDE && first + u * BLOCK < n ? static_cast<double*>(data)[first + u * BLOCK] : 0;
-    }
   }
 };
 
@@ -88,45 +77,77 @@ constexpr int PER_THREAD = 4;
 
 // Each block takes span consecutive tiles of BLOCK * PER_THREAD elements.
 struct CombineArgs { Vector y, copy; Term terms[3]; Dots dots; i64 n, span; };
-KERNEL(combine, CombineArgs) {
-  double factor[3], sums[2] = {0, 0};
-#pragma unroll
-  for (int t = 0; t < 3; t++) factor[t] = a.terms[t].factor();
+
+template <int TERMS>
+DEVICE void combine(const CombineArgs& a) {
+  __shared__ double factor[TERMS];
+  double sums[2] = {0, 0};
+#pragma unroll 1
   for (int s = 0; s < a.span; s++) {
-    i64 first = (blockIdx.x * a.span + s) * (BLOCK * PER_THREAD) + threadIdx.x;
-    double x[3][PER_THREAD], y[PER_THREAD];
+    const i64 first = (blockIdx.x * a.span + s) * (BLOCK * PER_THREAD) + threadIdx.x;
+    u64 x[TERMS][PER_THREAD];
 #pragma unroll
-    for (int t = 0; t < 3; t++) a.terms[t].x.get(x[t], first, a.n);
+    for (int t = 0; t < TERMS; t++)
 #pragma unroll
-    for (int u = 0; u < PER_THREAD; u++) {
-      y[u] = factor[0] * x[0][u] + factor[1] * x[1][u] + factor[2] * x[2][u];
-      if (first + u * BLOCK < a.n) a.dots.add(sums, first + u * BLOCK, y[u]);
+      for (int u = 0; u < PER_THREAD; u++) x[t][u] = a.terms[t].x.bits(first + u * BLOCK < a.n ? first + u * BLOCK : 0);
+    if (s == 0) {
+#pragma unroll
+      for (int t = 0; t < TERMS; t++)
+        if (threadIdx.x == 32 * t) factor[t] = a.terms[t].factor();
+      __syncthreads();
     }
 #pragma unroll
-    for (int u = 0; u < PER_THREAD; u++)
-      if (first + u * BLOCK < a.n) a.y.set(first + u * BLOCK, y[u]), a.copy.set(first + u * BLOCK, y[u]);
+    for (int u = 0; u < PER_THREAD; u++) {
+      const i64 i = first + u * BLOCK;
+      double y = 0;
+#pragma unroll
+      for (int t = 0; t < TERMS; t++) y += factor[t] * a.terms[t].x.value(x[t][u]);
+      if (i < a.n) a.dots.add(sums, i, y), a.y.set(i, y), a.copy.set(i, y);
+    }
   }
   a.dots.finish(sums);
 }
 
+KERNEL(combine_1, CombineArgs) { combine<1>(a); }
+KERNEL(combine_2, CombineArgs) { combine<2>(a); }
+KERNEL(combine_3, CombineArgs) { combine<3>(a); }
+
 struct ScaleRowsArgs { Vector y, d, x; double alpha; i64 size; Dots dots; i64 n, span; };
+
+// The usual case: float32 throughout, no blocks and no dots.
+KERNEL(scale_rows_f, ScaleRowsArgs) {
+  const i64 first = i64(blockIdx.x) * (BLOCK * PER_THREAD) + threadIdx.x;
+  float y[PER_THREAD];
+#pragma unroll
+  for (int u = 0; u < PER_THREAD; u++) {
+    const i64 i = first + u * BLOCK < a.n ? first + u * BLOCK : 0;
+    y[u] = __ldg(static_cast<float*>(a.d.data) + i) * static_cast<float*>(a.x.data)[i];
+  }
+#pragma unroll
+  for (int u = 0; u < PER_THREAD; u++)
+    if (first + u * BLOCK < a.n) static_cast<float*>(a.y.data)[first + u * BLOCK] = float(a.alpha) * y[u];
+}
+
 KERNEL(scale_rows, ScaleRowsArgs) {
+  const int size = int(a.size);
   double sums[2] = {0, 0};
   for (int s = 0; s < a.span; s++) {
-    i64 first = (blockIdx.x * a.span + s) * (BLOCK * PER_THREAD) + threadIdx.x;
-    double d[PER_THREAD], y[PER_THREAD];
-    if (a.size == 1) a.d.get(d, first, a.n), a.x.get(y, first, a.n);
+    const i64 first = (blockIdx.x * a.span + s) * (BLOCK * PER_THREAD) + threadIdx.x;
+    double y[PER_THREAD] = {};
+#pragma unroll 1
+    for (int c = 0; c < size; c++) {
+      u64 d[PER_THREAD], x[PER_THREAD];
 #pragma unroll
-    for (int u = 0; u < PER_THREAD; u++) {
-      i64 i = first + u * BLOCK;
-      if (i >= a.n) break;
-      double v = 0;
-      if (a.size == 1) v = d[u] * y[u];
-      else
-        for (int c = 0, node = int(i) / int(a.size); c < a.size; c++) v += a.d.get(i * a.size + c) * a.x.get(node * a.size + c);
-      a.dots.add(sums, i, a.alpha * v);
-      a.y.set(i, a.alpha * v);
+      for (int u = 0; u < PER_THREAD; u++) {
+        const unsigned i = unsigned(first + u * BLOCK < a.n ? first + u * BLOCK : 0);
+        d[u] = a.d.bits(i64(i) * size + c), x[u] = a.x.bits(i - i % size + c);
+      }
+#pragma unroll
+      for (int u = 0; u < PER_THREAD; u++) y[u] += a.d.value(d[u]) * a.x.value(x[u]);
     }
+#pragma unroll
+    for (int u = 0; u < PER_THREAD; u++)
+      if (first + u * BLOCK < a.n) a.dots.add(sums, first + u * BLOCK, a.alpha * y[u]), a.y.set(first + u * BLOCK, a.alpha * y[u]);
   }
   a.dots.finish(sums);
 }

@@ -25,6 +25,15 @@ type CoarseningKernels interface {
 	// Inject returns the rows × (coarse points) matrix with a 1 for each coarse point.
 	Inject(keys Buffer, rows int) Matrix
 
+	// Colour is one round of Jones and Plassmann's (1993) colouring, on keys from Prioritise. A row
+	// that outranks its undecided neighbours takes the first of MaxColours that its neighbours
+	// lack, or the last; its key becomes Coarse plus that. pending is as in Decide.
+	Colour(next, keys Buffer, a Matrix, pending Buffer, round int)
+	// Pivots computes the diagonal E of DILU for the listed rows, all of one colour:
+	// inverse_i = (a_ii − Σ a_ij inverse_j a_ji)⁻¹, over the owned j of earlier colours. A row
+	// keeps a_ii if that sum would take more than nine tenths of any entry on the diagonal.
+	Pivots(inverse Buffer, a Matrix, keys, rows Buffer, floor float64)
+
 	// Weigh prepares one pass of interpolation, P ← (diag(self) + diag(scale) offdiag(s)) P.
 	Weigh(w Weighing, s Matrix) (scale, self Buffer)
 	// Tentative returns the values that put the block of each row of vectors on that row's one
@@ -46,6 +55,9 @@ const (
 	Isolated = 1       // decided: left to the smoother
 	Coarse   = 1 << 31 // decided: this bit is set on the priority
 )
+
+// MaxColours is the most colours that Colour gives out.
+const MaxColours = 64
 
 // Undecided reports whether a key is still a priority.
 func Undecided(key uint32) bool { return key > Isolated && key < Coarse }

@@ -7,6 +7,8 @@ type MatrixKernels interface {
 	Multiply(a, b Matrix, how Multiplication) Matrix
 	// Transpose returns the transpose of the first cols columns of a, with sorted rows.
 	Transpose(a Matrix, cols int) Matrix
+	// SelectRows returns the listed rows of a.
+	SelectRows(a Matrix, rows Buffer) Matrix
 	// Blocks regroups a scalar matrix into size × size blocks, filling them up with zeros.
 	// Its rows must be sorted by global column; the first lowGhosts ghosts precede the owned columns.
 	Blocks(a Matrix, size, lowGhosts int) Matrix
@@ -36,7 +38,7 @@ type MatrixKernels interface {
 	Boundary(a Matrix, owned int) (rows []int32, used []bool)
 }
 
-// Multiplication varies a product of scalar matrices.
+// Multiplication varies a product. Weights and truncation are for scalar matrices.
 type Multiplication struct {
 	// With Scale and Self, the left factor is diag(Self) + diag(Scale) offdiag(a).
 	// Terms whose factor is zero add no entries.
@@ -45,6 +47,17 @@ type Multiplication struct {
 	// largest, rescaled to the row's full sum. Entries are ranked, and stored, by TruncationKey.
 	Keep int
 	Drop float64
+	// AnyOrder lets the rows come out in an order that varies from run to run. That is harmless
+	// for the right factor of another product, whose sums follow the left factor's order.
+	AnyOrder bool
+	// Structure, if set, is filled by the first product and speeds up later ones of the same patterns.
+	Structure *Structure
+}
+
+// Structure is what a device remembers of a product. Its owner frees Ptr, which may be absent.
+type Structure struct {
+	Ptr              Buffer
+	Entries, Longest int
 }
 
 // TruncationKey orders the entries of a row. Magnitudes are compared by their float32 bits, so

@@ -5,8 +5,16 @@ type SolveKernels interface {
 	// Pack copies a into the device's layout for products, with values of the given kind. The
 	// columns from owned on are ghosts. If like is a packed copy of a, its pattern is shared.
 	Pack(a Matrix, kind Kind, owned int, like *Operator) *Operator
+	// Unpack returns a copy of the matrix that was packed.
+	Unpack(a *Operator) Matrix
 	// Product computes some rows of p. Boundary follows Interior, and completes the dots.
 	Product(a *Operator, p Product, part Part)
+	// Products computes all rows of several products that differ only in their vectors, sharing
+	// the passes over a. Each result is what Product gives.
+	Products(a *Operator, ps []Product)
+	// Relax sets x_i = u_i + d_i (b_i − t_k) for each i = rows[k], in blocks of the given size.
+	// All are of one kind. u and b may be absent, and u may be x.
+	Relax(x, u, d, b, t, rows Buffer, size int)
 	// Combine computes a sum of vectors.
 	Combine(c Combination)
 	// ScaleRows sets y = alpha d x, for d block diagonal with blocks of the given size.

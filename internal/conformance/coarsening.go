@@ -8,7 +8,7 @@ import (
 )
 
 func coarseningScenarios() map[string]scenario {
-	scenarios := map[string]scenario{"near-nullspace": nearNullspace}
+	scenarios := map[string]scenario{"near-nullspace": nearNullspace, "colours": colours}
 	for name, s := range map[string]shape{
 		"short rows": {rows: 2500, cols: 2500, mean: 3},
 		"long rows":  {rows: 400, cols: 400, mean: 25, hub: 300},
@@ -54,6 +54,38 @@ func coarsen(d backend.Device, a backend.Matrix, distance int, out *recorder) {
 			out.buffer("self", self)
 			out.buffer("share", w.NextShare)
 			w.Share = w.NextShare
+		}
+	}
+}
+
+func colours(d backend.Device, rng *rand.Rand, out *recorder) {
+	for _, size := range []int{1, 3} {
+		a := random(d, rng, shape{rows: 150, cols: 150, br: size, bc: size, mean: 12})
+		keys, next, pending := d.Alloc(backend.Int32, a.Cols), d.Alloc(backend.Int32, a.Cols), backend.Zeros(d, backend.Int32, 1)
+		d.Prioritise(keys, a, backend.Buffer{}, 0, false)
+		for round := 1; int(backend.Get[int32](d, pending)[0]) == round-1; round++ {
+			d.Colour(next, keys, a, pending, round)
+			keys, next = next, keys
+		}
+		out.buffer("colours", keys)
+		var lists [backend.MaxColours][]int32
+		for i, key := range backend.Get[int32](d, keys) {
+			colour := uint32(key) - backend.Coarse
+			lists[colour] = append(lists[colour], int32(i))
+		}
+		inverse := d.Alloc(backend.Float64, a.Rows*a.Area())
+		for _, list := range lists {
+			d.Pivots(inverse, a, keys, backend.Put(d, list), 0)
+		}
+		out.buffer("pivots", inverse)
+		rows := backend.Put(d, lists[1])
+		out.matrix("selected rows", d.SelectRows(a, rows))
+		for _, kind := range reals {
+			vector := func(n int) backend.Buffer { return randomVector(d, rng, kind, n*size) }
+			x, diag := vector(a.Rows), backend.Converted(d, inverse, kind)
+			d.Relax(x, x, diag, vector(a.Rows), vector(rows.Len), rows, size)
+			d.Relax(x, backend.Buffer{}, diag, backend.Buffer{}, vector(len(lists[0])), backend.Put(d, lists[0]), size)
+			out.buffer("relaxed", x)
 		}
 	}
 }

@@ -24,6 +24,11 @@ func matrixScenarios() map[string]scenario {
 		scenarios["multiply "+name] = func(d backend.Device, rng *rand.Rand, out *recorder) {
 			a, b := random(d, rng, factors[0]), random(d, rng, factors[1])
 			out.matrix("product", d.Multiply(a, b, backend.Multiplication{}))
+			reuse := backend.Multiplication{AnyOrder: true, Structure: &backend.Structure{}}
+			for range 2 {
+				c := d.Multiply(a, b, reuse)
+				out.matrix("product in any order, transposed", d.Transpose(c, c.Cols))
+			}
 			out.matrix("transpose", d.Transpose(a, a.Cols))
 			out.matrix("partial transpose", d.Transpose(b, b.Cols/2))
 			if !b.Scalar() {

@@ -26,6 +26,7 @@ func solveScenarios() map[string]scenario {
 					products(d, rng, like, kind, out)
 				}
 			}
+			out.matrix("unpacked", d.Unpack(like))
 		}
 	}
 	return scenarios
@@ -45,6 +46,19 @@ func products(d backend.Device, rng *rand.Rand, a *backend.Operator, kind backen
 		}
 		out.buffer("product with its epilogue", y)
 		out.values("dots", map[backend.Kind]float64{backend.Float32: 1e-4, backend.Float64: 1e-11}[work], backend.Get[float64](d, dots)...)
+	}
+
+	several := make([]backend.Product, 5)
+	for k := range several {
+		q := p
+		q.X, q.Y, q.B = randomVector(d, rng, kind, x.Len), vector(n), vector(n)
+		q.U, q.Dots = q.Y, backend.Dot(d.Alloc(backend.Float64, 1), q.Y)
+		several[k] = q
+	}
+	d.Products(a, several)
+	for _, q := range several {
+		out.buffer("one of several products", q.Y)
+		out.values("its dot", 1e-4, backend.Get[float64](d, q.Dots.Out)...)
 	}
 }
 

@@ -20,6 +20,19 @@ func (d *Device) Pack(a backend.Matrix, kind backend.Kind, owned int, like *back
 	return op
 }
 
+func (d *Device) Unpack(a *backend.Operator) backend.Matrix {
+	m := a.Clone(d)
+	defer d.Free(m.Val)
+	m.Val = backend.Converted(d, m.Val, backend.Float64)
+	return m
+}
+
+func (d *Device) Products(a *backend.Operator, ps []backend.Product) {
+	for _, p := range ps {
+		d.Product(a, p, backend.AllRows)
+	}
+}
+
 // Product leaves all rows to the boundary part: a synchronous queue has nothing to overlap.
 func (d *Device) Product(a *backend.Operator, p backend.Product, part backend.Part) {
 	if part == backend.Interior {

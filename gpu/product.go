@@ -1,0 +1,109 @@
+package gpu
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
+
+func (d *device) Pack(a backend.Matrix, kind backend.Kind, owned int, like *backend.Operator) *backend.Operator {
+	op, col := &backend.Operator{Matrix: a}, backend.Buffer{}
+	if like != nil {
+		*op = *like
+	} else {
+		op.Shift = d.lanes(a.Rows, a.NNZ(), int(X("packlane", 32)))
+		op.Ptr, op.Col = d.Alloc(backend.Int32, a.Ptr.Len), d.Alloc(backend.Int32, a.NNZ())
+		d.Copy(op.Ptr, a.Ptr)
+		boundary, _ := d.Boundary(a, owned)
+		op.InteriorLo, op.InteriorHi = backend.LongestInterior(a.Rows, boundary)
+		col = op.Col
+	}
+	op.Val = d.Alloc(kind, a.Val.Len)
+	d.launch("pack", a.Rows<<op.Shift, csr(a, op.Shift), a.Area(), col, vector(op.Val))
+	return op
+}
+
+func (d *device) Unpack(a *backend.Operator) backend.Matrix {
+	m := d.entries(a.Matrix, a.NNZ())
+	m.Ptr = d.Alloc(backend.Int32, a.Ptr.Len)
+	d.Copy(m.Ptr, a.Ptr)
+	d.launch("unpack", a.Rows<<a.Shift, csr(m, a.Shift), a.Area(), a.Col, vector(a.Val))
+	return m
+}
+
+// batch is the number of vectors in the kernels that share a pass over the matrix.
+const batch = 4
+
+// productKernel returns the instance of the template for some vectors like x.
+func productKernel(a *backend.Operator, x backend.Buffer, vectors int) string {
+	letter := map[backend.Kind]string{backend.Float32: "f", backend.Float64: "d"}
+	shape, kinds := fmt.Sprintf("%dx%d", a.BR, a.BC), letter[a.Val.Kind]+letter[x.Kind]
+	switch {
+	case shape == "1x1" || shape == "3x3":
+	case shape == "2x2" && vectors == 1:
+	case slices.Contains([]string{"3x6", "6x3", "6x6"}, shape) && (vectors == 1 || kinds == "ff"):
+	default:
+		shape = "any"
+	}
+	return fmt.Sprintf("product%d_%s_%s", vectors, shape, kinds)
+}
+
+func (d *device) Product(a *backend.Operator, p backend.Product, part backend.Part) {
+	d.product(a, []backend.Product{p}, part)
+}
+
+func (d *device) Products(a *backend.Operator, ps []backend.Product) {
+	for ps := range slices.Chunk(ps, batch) {
+		if len(ps) == batch {
+			d.product(a, ps, backend.AllRows)
+			continue
+		}
+		for _, p := range ps {
+			d.Product(a, p, backend.AllRows)
+		}
+	}
+}
+
+func (d *device) product(a *backend.Operator, ps []backend.Product, part backend.Part) {
+	first := ps[0]
+	if first.X.Len < a.Cols*a.BC {
+		backend.Failf("gpu: a vector of %d elements times a matrix of %d columns", first.X.Len, a.Cols*a.BC)
+	}
+	rowsPerSlice := 32 >> a.Shift
+	all := ceilDiv(a.Rows, rowsPerSlice)
+	lo := ceilDiv(a.InteriorLo, rowsPerSlice)
+	hi := max(lo, a.InteriorHi/rowsPerSlice)
+	grid := func(slices int) (int, int) { return blocksFor(ceilDiv(slices, blockThreads/32), first.Dots) }
+
+	start, end, gap, earlier := 0, all, 0, 0 // earlier counts the interior's partial sums
+	switch part {
+	case backend.Interior:
+		start, end = lo, hi
+	case backend.Boundary:
+		gap = hi - lo
+		earlier, _ = grid(gap)
+	}
+	blocks, span := grid(end - start - gap)
+	if first.Dots.Out.Len == 0 {
+		earlier = 0
+	}
+	rows := a.Rows * a.BR
+	bytes := a.Ptr.Bytes() + a.Col.Bytes() + a.Val.Bytes() + traffic(rows*a.BR, first.D)
+	var operands []any
+	for v, p := range ps {
+		operands = append(operands, p.Y, p.X, p.B, p.D, p.U, d.dots(p.Dots, p.Y, v*maxPartials+earlier))
+		bytes += traffic(a.Cols*a.BC-rows, p.X) + traffic(rows, p.Y) + traffic(rows, read(p.Dots, p.Y, p.X, p.B, p.U)...)
+	}
+	if label := d.label; d.profiled {
+		d.label = fmt.Sprintf("%s %d×%d", label, rows, a.Cols*a.BC)
+		defer d.Label(label)
+	}
+	d.launchBlocks(productKernel(a, first.X, len(ps)), blocks, blockThreads, 0, bytes*(end-start-gap)/max(all, 1),
+		csr(a.Matrix, a.Shift), a.BR, a.BC, start, end, lo, gap, span, first.Alpha, operands)
+	if part != backend.Interior {
+		for v, p := range ps {
+			d.finishDots(p.Dots, v*maxPartials, earlier+blocks)
+		}
+	}
+}
