@@ -6,6 +6,7 @@ import (
 
 	"github.com/amgsrv/amgsrv/internal/engine"
 	"github.com/amgsrv/amgsrv/internal/krylov"
+	"github.com/amgsrv/amgsrv/internal/ranks"
 )
 
 // iterate runs one task on the engine, and books its time.
@@ -40,6 +41,8 @@ func (s *Solver) describe(r *Report, o Options) *Report {
 		}
 	}
 	r.Attempts, r.History = append([]Attempt{}, r.Attempts...), append([]float64{}, r.History...)
-	r.Warnings = append([]string{}, slices.Concat(s.system.notes, s.traits.warnings(), s.notes)...)
+	t := s.traits
+	t.balanced = t.balanced && (s.use == ranks.Solving || s.system.Nullspace == nil) // the outer solver knows
+	r.Warnings = append([]string{}, slices.Concat(s.system.notes, t.warnings(), s.notes)...)
 	return r
 }

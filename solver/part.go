@@ -112,7 +112,7 @@ func (c *agreedContext) Err() error {
 func (p *Part) Solve(ctx context.Context, r Request) (x *sparse.Dense, report *Report, err error) {
 	var outcome error
 	err = p.do(ctx, func(ctx context.Context) error {
-		if err := p.matchRequest(&r); err != nil {
+		if err := p.matchRequest(r); err != nil {
 			return err
 		}
 		if x, report, outcome = p.s.Solve(ctx, r); report == nil {
@@ -127,8 +127,8 @@ func (p *Part) Solve(ctx context.Context, r Request) (x *sparse.Dense, report *R
 }
 
 // matchRequest checks that the ranks ask for the same.
-func (p *Part) matchRequest(r *Request) error {
-	if _, err := p.s.checkRequest(*r); err != nil {
+func (p *Part) matchRequest(r Request) error {
+	if _, err := p.s.checkRequest(r); err != nil {
 		return err
 	}
 	return sameOnAll(p.comm, "the right-hand sides' number or tolerances", []any{r.B.Cols, r.Rtol, r.Atol, r.MaxIterations})

@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -49,7 +50,12 @@ func (p *Part) Apply(y, x ranks.Vector, transpose bool) error {
 			}
 		}
 		for {
-			if err := s.build(ctx); err != nil {
+			rebuilt := !s.built
+			err := s.build(ctx)
+			if err == nil && rebuilt && s == p.s {
+				err = p.gather(s.Report())
+			}
+			if err != nil {
 				return err
 			}
 			result, err := s.apply(y, x)
@@ -116,16 +122,21 @@ func (p *Part) dropTransposed() error {
 	return p.transposed.closeEngine()
 }
 
-// SolveInPlace is Solve for one right-hand side. With guess, it starts from x. Vectors on the
-// solver's GPU stay there, unless the matrix is singular or the first method fails.
-func (p *Part) SolveInPlace(x, b ranks.Vector, guess bool) error {
+// SolveInPlace is Solve for one right-hand side, with the tolerances and the iteration limit of
+// limits. With guess, it starts from x. Vectors on the solver's GPU stay there, unless the matrix
+// is singular or the first method fails.
+func (p *Part) SolveInPlace(x, b ranks.Vector, guess bool, limits Options) error {
 	var outcome error
 	err := p.do(context.Background(), func(ctx context.Context) error {
-		s := p.s
+		s, o := p.s, p.s.options
+		o.Rtol, o.Atol, o.MaxIterations = cmp.Or(limits.Rtol, o.Rtol), cmp.Or(limits.Atol, o.Atol), cmp.Or(limits.MaxIterations, o.MaxIterations)
+		if err := sameOnAll(p.comm, "the guess, rtol, atol and max_iterations", []any{guess, o.Rtol, o.Atol, o.MaxIterations}); err != nil {
+			return err
+		}
 		if err := s.build(ctx); err != nil {
 			return err
 		}
-		c := s.newClimb(s.options, &Report{}, 0, nil)
+		c := s.newClimb(o, &Report{}, 0, nil)
 		onDevice := x.Len == 0 || x.Device.Pointer != 0 && s.reaches(x) && s.reaches(b)
 		if !s.system.anywhere(!onDevice) && !s.traits.balanced && s.system.Nullspace == nil {
 			c.task.Resident = &engine.Resident{X: resident(x), B: resident(b), Guess: guess}
@@ -134,13 +145,13 @@ func (p *Part) SolveInPlace(x, b ranks.Vector, guess bool) error {
 			}
 			c.task.Resident, guess = nil, guess || len(c.attempts) > 0
 		}
-		if c.status != Converged {
+		if c.status != Converged && c.iterations < c.limit {
 			if err := c.continueOnHost(ctx, x, b, guess); err != nil {
 				return err
 			}
 		}
 		c.report.Iterations = c.iterations
-		outcome = s.conclude(ctx, c.report, c.outcome, s.options)
+		outcome = s.conclude(ctx, c.report, c.outcome, o)
 		return p.gather(c.report)
 	})
 	if err != nil {

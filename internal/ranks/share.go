@@ -59,6 +59,17 @@ func (s *Share) First() int64 { return s.Layout[s.Comm.rank] }
 // Rows returns the number of the rank's rows.
 func (s *Share) Rows() int { return int(s.Layout[s.Comm.rank+1] - s.First()) }
 
+// Global returns the global number of a local column.
+func (s *Share) Global(col int) int64 {
+	switch {
+	case col < s.Diagonal:
+		return s.Outside[col]
+	case col < s.Diagonal+s.Rows():
+		return s.First() + int64(col-s.Diagonal)
+	}
+	return s.Outside[col-s.Rows()]
+}
+
 // AddBack takes a value for each local column, and returns the sums over all ranks for the owned
 // ones, in v's memory. It is collective.
 func (s *Share) AddBack(v []float64) []float64 {
