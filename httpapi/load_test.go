@@ -51,7 +51,8 @@ func TestLoad(t *testing.T) {
 	var err error
 	l.shared, err = l.client().Store(t.Context(), solver.Problem{Matrix: a}, solver.Options{}, true)
 	must(t, err)
-	l.wantSolves("/v1/matrices/"+l.shared.ID(), a, b) // what starts only once has then started
+	// What starts only once has started after one solve.
+	first := l.do("POST /v1/matrices/"+l.shared.ID()+"/solve", b).want(200).json().Partitions[0].Device
 	goroutines, heap := l.settle()
 
 	var clients sync.WaitGroup
@@ -97,8 +98,8 @@ func TestLoad(t *testing.T) {
 		nowGoroutines, nowHeap = l.settle()
 		return nowGoroutines <= goroutines && nowHeap <= heap+2<<20 && gpurt.PinnedStats().InUseBytes == 0
 	})
-	if l.counts["solved on "+strings.Split(config.Devices, ",")[0]] < 32 && config.Devices != "gpu" {
-		t.Errorf("too little was solved")
+	if l.counts["solved on "+first] < 32 {
+		t.Errorf("too little was solved on %s", first)
 	}
 	t.Logf("%v; %d evictions; goroutines %d then %d; heap %d then %d", l.counts, l.gate.Stats().Evictions, goroutines, nowGoroutines, heap, nowHeap)
 }

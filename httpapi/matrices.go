@@ -269,6 +269,9 @@ func (s *Server) updateValues(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if !slices.ContainsFunc(values, func(v float64) bool { return v != 0 }) { // or only the next solve would say so
+		return problem.Bad("the new values are all zero, which makes the matrix singular")
+	}
 	fresh := stashes{valuesRole: s.newStash(store.Arrays{"data": values}, u.hold)}
 	defer fresh.release()
 	view, err := s.replaceValues(r, m, fresh)

@@ -75,6 +75,7 @@ func TestBadUpdatesChangeNothing(t *testing.T) {
 	moved.Col[1]++
 	s.do("PUT "+path+"/values", a.Val[1:]).want(400, "351 values", "352")
 	s.do("PUT "+path+"/values", `{"data": [NaN]}`).want(400, "finite")
+	s.do("PUT "+path+"/values", scaled(a, 0).Val).want(400, "all zero")
 	s.do("PUT "+path+"/values", other).want(400, "125 rows")
 	s.do("PUT "+path+"/values", moved).want(400, "lie elsewhere")
 	s.do("PUT "+path+"/values", parts{"matrix", a, "data", a.Val}).want(400, "either")

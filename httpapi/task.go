@@ -49,7 +49,10 @@ func (t *task) end() {
 
 // enter queues a task by its estimate. With offload, its inputs will be read back from disk.
 func (s *Server) enter(t *task, offload, promised bool) (err error) {
-	work := solver.EstimateBytes(int64(t.Rows), t.NNZ, max(1, t.Columns)) + 16*int64(t.Options.Restart)*int64(t.Rows)
+	work := solver.EstimateBytes(int64(t.Rows), t.NNZ, max(1, t.Columns))
+	if t.Options.Krylov == "" || t.Options.Krylov == "fgmres" {
+		work += 16 * int64(t.Options.Restart) * int64(t.Rows) // two bases of a length that the user chose
+	}
 	need := admission.Need{Size: admission.Size{Host: work}, Cache: t.cache, Promised: promised}
 	for _, st := range t.parts {
 		if offload || st.arrays == nil {

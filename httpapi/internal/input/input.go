@@ -10,6 +10,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -171,15 +172,28 @@ func (r *reader) readBody(h http.Header, body io.Reader) error {
 	case slices.Contains(r.Parts, Data) && (strings.HasPrefix(string(head), npyMagic) || firstMark(head) == '['):
 		err = r.readPart(Data, content)
 	default:
-		if err = r.readPart(r.Parts[0], content); err != nil && strings.HasPrefix(string(head), "--") {
-			err = problem.Bad("the body looks like a form, but its Content-Type is not multipart/form-data with a boundary")
-		}
+		err = r.readBare(content, string(head))
 	}
 	if err == nil {
 		// Only past the body's end does net/http notice a client that hangs up.
 		_, err = io.Copy(io.Discard, content)
 	}
 	return named("the body", err)
+}
+
+var jsonStart = regexp.MustCompile(`\{\s*"\w+"\s*:`)
+
+// readBare reads a body that is one file, or else says what it was likely meant to be.
+func (r *reader) readBare(content *bufio.Reader, head string) error {
+	err := r.readPart(r.Parts[0], content)
+	switch {
+	case err == nil:
+	case strings.HasPrefix(head, "--"):
+		return problem.Bad("the body looks like a form, but its Content-Type is not multipart/form-data with a boundary")
+	case jsonStart.MatchString(head) && !strings.ContainsAny(head, "%\x00"):
+		return problem.Bad("the body looks like JSON, but starts with %.20q and not with {", head)
+	}
+	return err
 }
 
 func (r *reader) readForm(content *bufio.Reader, boundary string) error {

@@ -3,6 +3,7 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -111,6 +113,7 @@ func TestJSONFaultsAreNamed(t *testing.T) {
 		{`{"matrix": "A.mtx"}`, "reads no path"},
 		{`{"matrix": "gallery:poisson7:100000"}`, "--max-rows"},
 		{`{"rhs": [1]}`, "no matrix"},
+		{"// a comment\n" + clean, "looks like JSON, but starts with"},
 		{clean[:60], "the JSON ends"},
 		{clean + clean, "where its end should be"},
 	} {
@@ -161,6 +164,30 @@ func TestGalleryLimits(t *testing.T) {
 		if _, err := read("", galleryPrefix+body); (err != nil) != over {
 			t.Errorf("%s: %v", body, err)
 		}
+	}
+}
+
+func TestABinaryUploadIsHeldOnce(t *testing.T) {
+	system, _ := sparse.Gallery("poisson7", 50)
+	var body bytes.Buffer
+	packed := gzip.NewWriter(&body)
+	w := multipart.NewWriter(packed)
+	part, _ := w.CreateFormFile(Matrix, "A.npz")
+	if err := errors.Join(sparse.Write(part, sparse.NPZ, system.Matrix), w.Close(), packed.Close()); err != nil {
+		t.Fatal(err)
+	}
+	var before, after runtime.MemStats
+	var reserved int64
+	runtime.ReadMemStats(&before)
+	in, err := Read(&http.Request{Header: http.Header{"Content-Type": {w.FormDataContentType()}}}, &body, nil, Spec{
+		Parts: []string{Matrix}, KeepOrder: true, Limits: Limits{Decompressed: 1 << 30, Rows: 1 << 30, Entries: 1 << 30, Columns: 1, Memory: 1 << 30},
+		Reserve: func(bytes int64) error { reserved = bytes; return nil },
+	})
+	if runtime.ReadMemStats(&after); err != nil || !reflect.DeepEqual(in.Matrix, system.Matrix) {
+		t.Fatalf("the matrix differs: %v", err)
+	}
+	if allocated := int64(after.TotalAlloc - before.TotalAlloc); allocated > in.Bytes()*5/4 || reserved != in.Bytes() {
+		t.Errorf("%d bytes were allocated and %d stay reserved, for a matrix of %d", allocated, reserved, in.Bytes())
 	}
 }
 
