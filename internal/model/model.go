@@ -169,3 +169,21 @@ func Residual(a *sparse.CSR, x, b []float64) float64 {
 	}
 	return floats.Norm(r, 2)
 }
+
+// RandomBlocks returns rows × cols blocks of br × bc entries, of which about a share are not zero.
+func RandomBlocks(r *rand.Rand, rows, cols, br, bc int, share float64) *mat.Dense {
+	a := mat.NewDense(rows*br, cols*bc, nil)
+	for block := range rows * cols {
+		for e, filled := 0, r.Float64() < share; filled && e < br*bc; e++ {
+			a.Set(block/cols*br+e/bc, block%cols*bc+e%bc, r.NormFloat64())
+		}
+	}
+	return a
+}
+
+// Chain returns the product of dense factors.
+func Chain(factors ...mat.Matrix) *mat.Dense {
+	var product mat.Dense
+	product.Product(factors...)
+	return &product
+}
