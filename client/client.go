@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -27,12 +28,20 @@ type Client struct {
 	url, token string
 }
 
+// transport differs from the default in its buffer, which sends each chunk of a body in one
+// write instead of three, and in keeping connections for concurrent callers.
+var transport = &http.Transport{
+	Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 30 * time.Second}).DialContext, ForceAttemptHTTP2: true,
+	TLSHandshakeTimeout: 10 * time.Second, ExpectContinueTimeout: time.Second, IdleConnTimeout: 90 * time.Second,
+	WriteBufferSize: 64 << 10, MaxIdleConnsPerHost: 32,
+}
+
 // New returns a client of the server at url, as in "http://localhost:8080". The token may be empty.
 func New(url, token string) *Client {
 	if !strings.Contains(url, "://") {
 		url = "http://" + url
 	}
-	return &Client{HTTP: http.DefaultClient, Retries: 10, url: strings.TrimRight(url, "/"), token: token}
+	return &Client{HTTP: &http.Client{Transport: transport}, Retries: 10, url: strings.TrimRight(url, "/"), token: token}
 }
 
 // Solve sets up and solves one system. The error is nil only if the solve converged; with

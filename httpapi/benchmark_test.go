@@ -8,16 +8,20 @@ import (
 	"github.com/amgsrv/amgsrv/sparse"
 )
 
-// BenchmarkUpload sends a 184 MB matrix from the Go client over loopback. Its rate is that of the
+// BenchmarkUpload sends a 175 MB matrix from the Go client over loopback. Its rate is that of the
 // report's seconds.read: from the request's headers to a checked matrix in the server's memory.
 func BenchmarkUpload(b *testing.B) {
 	c := start(b, Config{Memory: 8 << 30}).client()
 	a, _ := poisson(126)
-	var seconds float64
-	for b.Loop() {
+	upload := func() float64 {
 		_, report, err := c.Solve(b.Context(), solver.Problem{Matrix: a}, solver.Options{Preconditioner: "none", Rtol: new(2.0)}, solver.Request{})
 		must(b, err)
-		seconds += report.Seconds.Read
+		return report.Seconds.Read
+	}
+	upload() // the first also waits for the system to supply the process with memory
+	var seconds float64
+	for b.Loop() {
+		seconds += upload()
 	}
 	b.ReportMetric(float64(b.N)*float64(12*a.NNZ()+4*int64(a.Rows))/seconds/1e6, "MB/s")
 }

@@ -72,11 +72,7 @@ func (s *service) restart(between ...func()) *service {
 	return start(s.t, s.config)
 }
 
-func (s *service) client() *client.Client {
-	c := client.New(s.http.URL, "")
-	c.HTTP = s.http.Client()
-	return c
-}
+func (s *service) client() *client.Client { return client.New(s.http.URL, "") }
 
 // occupy takes all slots of a lane, so that solves stay queued until release.
 func (s *service) occupy(bytes int64) (release func()) {

@@ -106,6 +106,7 @@ func TestLoad(t *testing.T) {
 
 func (l *load) settle() (goroutines int, heap uint64) {
 	l.http.Client().CloseIdleConnections()
+	l.client().HTTP.CloseIdleConnections()
 	gpurt.Trim()
 	runtime.GC()
 	runtime.GC() // pools empty in two
