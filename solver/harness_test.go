@@ -18,8 +18,10 @@ import (
 )
 
 // realGPU, as in AMGSRV_TEST_DEVICES=gpu0, moves the tests from the CPU and the emulated driver to
-// a real GPU. With -short they are few and small enough for compute-sanitizer.
+// a real GPU. With -short only those in sanitized then solve, which is few enough for compute-sanitizer.
 var realGPU = os.Getenv("AMGSRV_TEST_DEVICES")
+
+var sanitized = []string{"TestTourOfTheKernels", "TestTinySystems", "TestMorePartitionsThanRows", "TestOwnContexts"}
 
 // backEnd is where a test solves.
 type backEnd struct {
@@ -88,6 +90,9 @@ func (e backEnd) deep() solver.Options {
 
 // on runs a test on each of the back ends.
 func on(t *testing.T, backEnds []backEnd, test func(t *testing.T, e backEnd)) {
+	if name, _, _ := strings.Cut(t.Name(), "/"); realGPU != "" && !slices.Contains(sanitized, name) {
+		long(t)
+	}
 	for _, e := range backEnds {
 		if e.emulated && realGPU != "" {
 			continue

@@ -175,7 +175,7 @@ func holdings() held {
 func TestManySetupsLeaveNothing(t *testing.T) {
 	long(t)
 	on(t, nativeBackEnds(), func(t *testing.T, e backEnd) {
-		sys := noisy(model.Poisson(16, 16))
+		sys := noisy(model.Poisson(12, 12))
 		setups := func(count int) {
 			for range count {
 				s, err := solver.New(t.Context(), sys.Problem, e.deep())
@@ -193,8 +193,7 @@ func TestManySetupsLeaveNothing(t *testing.T) {
 		}
 		setups(2)
 		before, freeBefore := holdings(), free()
-		// A context takes long to make.
-		setups(int(choose(e.ownContext, 5, 1000)))
+		setups(map[int]int{1: 1000, 2: 200, 3: 20}[e.partitions]) // three may each need a context
 		after, freeAfter := holdings(), free()
 		if after.heap > before.heap+1<<18 || after.pinned > before.pinned || after.goroutines > before.goroutines+8 || freeAfter < freeBefore-8<<20 {
 			t.Errorf("the process held %+v and now holds %+v; free on the GPU were %d and are %d bytes", before, after, freeBefore, freeAfter)

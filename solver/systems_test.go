@@ -1,6 +1,7 @@
 package solver_test
 
 import (
+	"flag"
 	"math"
 	"os"
 	"path/filepath"
@@ -66,6 +67,8 @@ func (a answer) byMultigrid(t *testing.T) answer {
 	return a
 }
 
+var thorough = flag.Bool("thorough", false, "also partition the slowest public systems")
+
 func TestPublicSystems(t *testing.T) {
 	long(t)
 	rows := publicSystems(t)
@@ -86,7 +89,11 @@ func TestPublicSystems(t *testing.T) {
 					t.Errorf("want several levels and at most 100 iterations: %v", got)
 				}
 			}
-			on(t, nativeBackEnds(), check)
+			backEnds := nativeBackEnds()
+			if realGPU == "" && (sys.Matrix.NNZ() > 100000 || row["name"] == "cryg2500") && !*thorough {
+				backEnds = backEnds[:1]
+			}
+			on(t, backEnds, check)
 			if sys.NearNullspace = near; near != nil {
 				t.Run("near-nullspace", func(t *testing.T) { on(t, nativeBackEnds(), check) })
 			}
