@@ -41,7 +41,7 @@ def main() -> None:
 
     os.mkdir("tables")
     table = np.array([[0, 1], [1, 1], [0, 0]])
-    for kind in "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split():
+    for kind in ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]:
         for order in "CF":
             for end in "<>":
                 typed = table.astype(end + kind, order=order)

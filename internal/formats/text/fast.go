@@ -123,7 +123,7 @@ lines:
 		var index [2]int32
 		for k := range l.Indices {
 			w, end := digits(b, i, 0)
-			if c := at(b, end); c == l.Mark && c != separator {
+			if c := at(b, end); c == l.Mark {
 				var v float64
 				if v, end = scanFloat(b, i, c); v >= 0 && v < 1<<31 && float64(int64(v)) == v {
 					w = uint64(v)
@@ -144,7 +144,7 @@ lines:
 			}
 		}
 		for range perLine {
-			v, end := scanFloat(b, i, l.fastMark())
+			v, end := scanFloat(b, i, l.Mark)
 			if end == i {
 				break lines
 			}
@@ -168,12 +168,4 @@ lines:
 		p.lines++
 		p.records++
 	}
-}
-
-// fastMark is the decimal mark outside quotes.
-func (l *Layout) fastMark() byte {
-	if l.Mark == l.Separator {
-		return '\xff'
-	}
-	return l.Mark
 }

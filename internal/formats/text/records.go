@@ -114,8 +114,8 @@ func (p *piece) parse(l *Layout, limit int64) {
 	p.Index[0], p.Index[1], p.Values = p.Index[0][:0], p.Index[1][:0], p.Values[:0]
 	p.used, p.lines, p.records, p.err = 0, 0, 0, nil
 	for p.used < len(p.text) && p.records < limit {
-		if l.Cells == nil {
-			if l.Indices == 2 && l.Values == 1 && l.Mark != l.Separator {
+		if l.Cells == nil && l.Mark != l.Separator { // else the numbers need their quotes
+			if l.Indices == 2 && l.Values == 1 {
 				p.parseTriplets(l, limit)
 			}
 			stop := min(limit, p.records+16)

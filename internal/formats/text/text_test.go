@@ -89,7 +89,7 @@ func TestLongInput(t *testing.T) {
 
 // FuzzRecords holds the fast paths to the plain one.
 func FuzzRecords(f *testing.F) {
-	for _, s := range []string{"1 2 3.5\n4\t5 -6e-7 \r\n", "1;2;3,5\n", "1,2,0.12345678901234567890123D+03\n", " 1.0 2.0 3.0-100\n"} {
+	for _, s := range []string{"1 2 3.5\n4\t5 -6e-7 \r\n", "1;2;3,5\n", "1,2,0.12345678901234567890123D+03\n", " 1.0 2.0 3.0-100\n", "0,0,\xff0"} {
 		for dialect := range uint8(5) {
 			f.Add(s, dialect)
 		}
