@@ -28,7 +28,7 @@ func (h *Hierarchy) aggregation(l *level, a dist.Matrix, near *nearNullspace) di
 	defer tentative.Free()
 	// P = (I − 4/(3ρ) D⁻¹ A) T.
 	d := h.jacobi(l, a)
-	step := a.WithValues(l.Dev.Jacobi(a.Matrix, d.inverse, X("saw", 4.0/3)/d.radius), a.BR, a.BC)
+	step := a.WithValues(l.Dev.Jacobi(a.Matrix, d.inverse, 4/(3*d.radius)), a.BR, a.BC)
 	defer l.Dev.Free(step.Val)
 	l.label("coarsen")
 	return dist.Multiply(step, tentative, backend.Multiplication{})

@@ -19,13 +19,11 @@ func (h *Hierarchy) makeCoarsest(l *level, a dist.Matrix) {
 		l.smoother = h.newSmoother(l, a)
 		return
 	}
-	h.operator(l, a)
 	n := int(l.rows)
 	inverse := pseudoInverse(mat.NewDense(n, n, a.Dense()), h.floor(l))
 	packed := dist.FromDense(a.Rank, a.RowLayout, a.BR, inverse.RawMatrix().Data)
-	l.inverse = packed.Pack(h.config.Values, nil)
+	l.inverse = packed.Pack(h.config.Values)
 	packed.Free()
-	l.whole = l.Dev.Alloc(h.config.Vectors, l.inverse.Columns())
 }
 
 // singular is the share of the largest singular value below which one counts as zero, once the

@@ -59,12 +59,18 @@ func (h *Hierarchy) revisited(depth int) bool {
 	return depth > 0 && depth <= 6 && depth < len(h.levels)-1
 }
 
+// sweeps returns a level's smoothing. A polynomial smoother gets one step more on levels where
+// that costs next to nothing, as what each level leaves undone adds up over the cycle.
 func (h *Hierarchy) sweeps(l *level) (pre, post int) {
-	if l.depth >= int(X("from", 1)) {
-		return h.config.PreSweeps + int(X("more", 0)), h.config.PostSweeps + int(X("more", 0))
+	pre, post = h.config.PreSweeps, h.config.PostSweeps
+	if _, ok := l.smoother.(*polynomial); ok && l.entries*cheapLevel <= h.levels[0].entries {
+		return pre + min(pre, 1), post + min(post, 1)
 	}
-	return h.config.PreSweeps, h.config.PostSweeps
+	return pre, post
 }
+
+// A level is cheap if the finest has this many times its entries.
+const cheapLevel = 8
 
 // other returns the level's vector that x is not.
 func (l *level) other(x backend.Buffer) backend.Buffer {

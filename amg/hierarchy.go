@@ -26,33 +26,42 @@ type level struct {
 	a, p, r       *dist.Operator
 	smoother      smoother
 	inverse       *dist.Operator // of the coarsest matrix
-	whole         backend.Buffer // its right-hand side, with all other ranks' parts as ghosts
 	spectrum      *jacobi
 
 	// If the next level is replicated, shares says which of its nodes each rank restricts to.
 	shares dist.Layout
 	width  int // the unknowns of one of those nodes
 
-	b    backend.Buffer
-	x    [2]backend.Buffer // with room for the ghosts of every product that reads them
-	kept *transfer         // for Refresh
-	k    *kVectors
+	transfer *transfer // for Coarsening: its structures, as its matrices are gone
+	vectors
 }
 
-// transfer is a prolongator and its transpose, in setup's form.
-type transfer struct{ p, r dist.Matrix }
+// vectors is a level's memory for one right-hand side.
+type vectors struct {
+	b       backend.Buffer
+	x       [2]backend.Buffer // with room for the ghosts of every product that reads them
+	scratch [2]backend.Buffer // of DILU
+	whole   backend.Buffer    // b with all other ranks' parts as ghosts, for the dense inverse
+	k       *kVectors
+}
+
+// transfer is a prolongator and its transpose in setup's form, with the structures of A P and R A P.
+type transfer struct {
+	p, r    dist.Matrix
+	ap, rap backend.Structure
+}
 
 // A level that keeps more than this share of its unknowns is not worth its cost.
 const leastReduction = 0.9
 
-// Build sets up the hierarchy of a, which stays the caller's. vectors, if present, holds the
-// near-nullspace for aggregation, row by row.
-func Build(a dist.Matrix, vectors backend.Buffer, c method.Multigrid) *Hierarchy {
+// Build sets up the hierarchy of a, which stays the caller's. modes, if present, holds the
+// near-nullspace for aggregation, row by row. Finish must follow.
+func Build(a dist.Matrix, modes backend.Buffer, c method.Multigrid) *Hierarchy {
 	h := &Hierarchy{config: c}
-	near := newNearNullspace(a, vectors, c)
-	h.descend(a, func(l *level, a dist.Matrix) (transfer, bool) {
+	near := newNearNullspace(a, modes, c)
+	h.descend(a, func(l *level, a dist.Matrix) *transfer {
 		if l.rows <= int64(c.CoarsestRows) || l.depth+1 >= c.MaxLevels {
-			return transfer{}, false
+			return nil
 		}
 		near.follow(a.Rank)
 		var p dist.Matrix
@@ -63,28 +72,28 @@ func Build(a dist.Matrix, vectors backend.Buffer, c method.Multigrid) *Hierarchy
 		}
 		if coarse := p.ColLayout.Total() * int64(p.BC); coarse == 0 || float64(coarse) > leastReduction*float64(l.rows) {
 			p.Free()
-			return transfer{}, false
+			return nil
 		}
 		l.label("transpose")
-		return transfer{p, dist.Transpose(p)}, true
+		return &transfer{p: p, r: dist.Transpose(p)}
 	})
 	near.free()
 	return h
 }
 
 // descend builds the levels from a down, for as long as coarsen has a transfer.
-func (h *Hierarchy) descend(a dist.Matrix, coarsen func(*level, dist.Matrix) (transfer, bool)) {
+func (h *Hierarchy) descend(a dist.Matrix, coarsen func(*level, dist.Matrix) *transfer) {
 	c := h.config
 	for {
 		l := &level{Rank: a.Rank, depth: len(h.levels)}
 		l.rows, l.entries = a.Size()
 		h.levels = append(h.levels, l)
 		l.label("coarsen")
-		t, ok := coarsen(l, a)
-		if !ok {
+		t := coarsen(l, a)
+		if t == nil {
 			h.makeCoarsest(l, a)
-			l.release(a)
-			break
+			h.release(l, a)
+			return
 		}
 		l.label("galerkin")
 		coarse := galerkin(t, a)
@@ -97,60 +106,62 @@ func (h *Hierarchy) descend(a dist.Matrix, coarsen func(*level, dist.Matrix) (tr
 		l.label("pack")
 		h.packTransfer(l, t)
 		l.smoother = h.newSmoother(l, a)
-		l.release(a)
+		h.release(l, a)
 		a = coarse
 	}
-	h.allocateVectors()
 }
 
 // galerkin returns R (A P).
-func galerkin(t transfer, a dist.Matrix) dist.Matrix {
-	ap := dist.Multiply(a, t.p, backend.Multiplication{AnyOrder: true})
+func galerkin(t *transfer, a dist.Matrix) dist.Matrix {
+	ap := dist.Multiply(a, t.p, backend.Multiplication{AnyOrder: true, Structure: &t.ap})
 	defer ap.Free()
-	return dist.Multiply(t.r, ap, backend.Multiplication{})
+	return dist.Multiply(t.r, ap, backend.Multiplication{Structure: &t.rap})
 }
 
-func (h *Hierarchy) packTransfer(l *level, t transfer) {
-	kind := h.config.Values
-	l.r = t.r.Pack(kind, nil)
-	if l.shares == nil {
-		l.p = t.p.Pack(kind, nil)
-	} else {
-		p := t.p.With(t.p.Clone(l.Dev)).WithAllColumns()
-		l.p = p.Pack(kind, nil)
-		p.Free()
+func (h *Hierarchy) packTransfer(l *level, t *transfer) {
+	p := t.p
+	if l.shares != nil {
+		p = p.WithAllColumns()
 	}
-	if h.config.Refreshable {
-		l.kept = &t
-		return
-	}
-	t.p.Free()
+	l.transfer, l.p = t, p.Pack(h.config.Values)
+	p.Free()
+	l.r = t.r.Pack(h.config.Values)
 	t.r.Free()
 }
 
-// operator packs a level's matrix when it is first needed: late, so that setup's peak is low.
-func (h *Hierarchy) operator(l *level, a dist.Matrix) *dist.Operator {
-	if l.a == nil {
-		l.a = a.Pack(h.config.Values, nil)
-	}
-	return l.a
-}
-
-// release frees setup's form of a level's matrix.
-func (l *level) release(a dist.Matrix) {
-	if l.depth > 0 {
-		a.Free()
-	}
+// release packs a coarse level's matrix, and frees setup's form of it.
+func (h *Hierarchy) release(l *level, a dist.Matrix) {
 	if l.spectrum != nil {
 		l.Dev.Free(l.spectrum.inverse)
+	}
+	if l.depth > 0 {
+		l.a = a.Pack(h.config.Values)
+		a.Free()
 	}
 }
 
 func (l *level) label(step string) { l.Dev.Label(fmt.Sprintf("level %d %s", l.depth, step)) }
 
+// Finish takes the finest matrix, packed in any kind. The caller packs it so that it can share
+// its own copy, and free setup's form first: that moment is the peak of memory.
+func (h *Hierarchy) Finish(finest *dist.Operator) {
+	h.levels[0].a = finest.As(h.config.Values)
+	h.allocateVectors()
+}
+
+// Twin returns a hierarchy with the same matrices and vectors of its own.
+func (h *Hierarchy) Twin() *Hierarchy {
+	twin := &Hierarchy{config: h.config}
+	for _, l := range h.levels {
+		twin.levels = append(twin.levels, new(*l))
+	}
+	twin.allocateVectors()
+	return twin
+}
+
 func (h *Hierarchy) allocateVectors() {
 	for depth, l := range h.levels {
-		size := l.a.Columns()
+		rows, size := l.a.Rows(), l.a.Columns()
 		if l.r != nil {
 			size = max(size, l.r.Columns())
 		}
@@ -158,15 +169,18 @@ func (h *Hierarchy) allocateVectors() {
 			size = max(size, h.levels[depth-1].p.Columns())
 		}
 		vector := func(n int) backend.Buffer { return l.Dev.Alloc(h.config.Vectors, n) }
-		l.b, l.x = vector(l.a.Rows()), [2]backend.Buffer{vector(size), vector(size)}
+		l.vectors = vectors{b: vector(rows), x: [2]backend.Buffer{vector(size), vector(size)}}
+		if h.config.Smoother == method.ILU {
+			l.scratch = [2]backend.Buffer{vector(size), vector(rows)}
+		}
+		if l.inverse != nil {
+			l.whole = vector(l.inverse.Columns())
+		}
 		if h.accelerated(depth) {
-			l.k = &kVectors{c: vector(size), ac: vector(l.a.Rows()), scalars: l.Dev.Alloc(backend.Float64, 5)}
+			l.k = &kVectors{c: vector(size), ac: vector(rows), scalars: l.Dev.Alloc(backend.Float64, 5)}
 		}
 	}
 }
-
-// Finest returns the packed matrix of the first level.
-func (h *Hierarchy) Finest() *dist.Operator { return h.levels[0].a }
 
 // Levels calls visit with each level's size, and whether it is split over the ranks.
 func (h *Hierarchy) Levels(visit func(rows, entries int64, distributed bool)) {

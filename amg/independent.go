@@ -39,13 +39,12 @@ func (s *graph) chooseCoarse(distance int, byDependents bool) {
 		dev.CountDependents(counts, s.Matrix.Matrix)
 		s.exchanger.AddBack(counts)
 	}
-	keys, next, pending := dev.Alloc(backend.Int32, s.Cols), dev.Alloc(backend.Int32, s.Cols), backend.Zeros(dev, backend.Int32, 1)
+	keys := dev.Alloc(backend.Int32, s.Cols)
 	dev.Prioritise(keys, s.Matrix.Matrix, counts, s.FirstRow(), byDependents && distance == 1)
-	s.exchanger.Fill(keys)
 	if distance == 2 {
 		seen = dev.Alloc(backend.Int32, s.Cols)
 	}
-	for round := 1; ; round++ {
+	s.keys = settle(s.Rank, s.exchanger, keys, func(next, keys, pending backend.Buffer, round int) {
 		view := keys
 		if distance == 2 {
 			dev.Spread(seen, keys, s.Matrix.Matrix, round == 1)
@@ -53,13 +52,23 @@ func (s *graph) chooseCoarse(distance int, byDependents bool) {
 			view = seen
 		}
 		dev.Decide(next, keys, view, s.Matrix.Matrix, pending, round)
+	})
+	dev.Free(counts, seen)
+}
+
+// settle runs rounds until no rank's keys are pending. It takes over keys, and returns the last
+// ones, with their ghosts.
+func settle(r dist.Rank, exchanger *dist.Exchanger, keys backend.Buffer, step func(next, keys, pending backend.Buffer, round int)) backend.Buffer {
+	next, pending := r.Dev.Alloc(backend.Int32, keys.Len), backend.Zeros(r.Dev, backend.Int32, 1)
+	exchanger.Fill(keys)
+	for round := 1; ; round++ {
+		step(next, keys, pending, round)
 		keys, next = next, keys
-		s.exchanger.Fill(keys)
+		exchanger.Fill(keys)
 		// A spare round costs less than a read-back.
-		if round >= 6 && round%3 == 0 && !s.Rank.Any(backend.Get[int32](dev, pending)[0] == int32(round)) {
-			break
+		if round >= 6 && round%3 == 0 && !r.Any(backend.Get[int32](r.Dev, pending)[0] == int32(round)) {
+			r.Dev.Free(next, pending)
+			return keys
 		}
 	}
-	dev.Free(counts, seen, next, pending)
-	s.keys = keys
 }

@@ -16,21 +16,28 @@ type smoother interface {
 	smooth(l *level, x backend.Buffer, sweeps int, backward bool, dots backend.Dots) backend.Buffer
 }
 
+// The estimate of ρ is from below, so the smoother allows for this much more.
+const radiusMargin = 1.05
+
 func (h *Hierarchy) newSmoother(l *level, a dist.Matrix) smoother {
 	c := h.config
-	h.operator(l, a)
-	s := &polynomial{blockSize: a.BR}
-	if c.Smoother == method.Chebyshev {
+	// Roots on the real axis suit only a real spectrum.
+	s := &polynomial{blockSize: a.BR, bound: 1, chebyshev: c.Symmetric}
+	switch c.Smoother {
+	case method.GaussSeidel:
+		return gaussSeidel{h.newColours(l, a, false)}
+	case method.ILU:
+		return dilu{h.newColours(l, a, true)}
+	case method.Chebyshev:
 		d := h.jacobi(l, a)
-		s.inverse, s.bound, s.chebyshev = backend.Converted(l.Dev, d.inverse, c.Vectors), d.radius, true
-		if c.Symmetric {
-			s.bound *= X("margin", 1.05)
+		if s.inverse = backend.Converted(l.Dev, d.inverse, c.Vectors); c.Symmetric {
+			s.bound = radiusMargin * d.radius
 		}
-		return s
+	default:
+		inverse := l.Dev.InvertDiagonal(a.Matrix, true, h.floor(l))
+		s.inverse = backend.Converted(l.Dev, inverse, c.Vectors)
+		l.Dev.Free(inverse)
 	}
-	inverse := l.Dev.InvertDiagonal(a.Matrix, true, h.floor(l))
-	s.inverse, s.bound = backend.Converted(l.Dev, inverse, c.Vectors), 1
-	l.Dev.Free(inverse)
 	return s
 }
 
@@ -52,7 +59,7 @@ func (s *polynomial) weight(k, n int) float64 {
 	if s.chebyshev {
 		degree = min(maxDegree, n-k/maxDegree*maxDegree)
 	}
-	lower := 1 / (X("k0", 3) + X("k1", 3)*float64(degree))
+	lower := 1 / float64(4+4*degree)
 	angle := math.Pi * (float64(k%maxDegree%degree) + 0.5) / float64(degree)
 	return 2 / (s.bound * (1 + lower + (1-lower)*math.Cos(angle)))
 }

@@ -32,7 +32,9 @@ func (h *Hierarchy) jacobi(l *level, a dist.Matrix) *jacobi {
 	l.spectrum = &jacobi{l.Dev.InvertDiagonal(a.Matrix, !h.config.Symmetric, h.floor(l)), 1}
 	if h.config.Symmetric {
 		l.label("spectrum")
-		l.spectrum.radius = lanczos(h.operator(l, a), l.spectrum.inverse, a.BR, a.FirstRow())
+		packed := a.Pack(h.config.Values)
+		l.spectrum.radius = lanczos(packed, l.spectrum.inverse, a.BR, a.FirstRow())
+		packed.Free()
 	}
 	return l.spectrum
 }

@@ -103,7 +103,7 @@ func (d *device) lanes(rows, entries, perLane int) (shift int) {
 
 // eachRow runs a kernel whose first argument is a, with a group of lanes for each row.
 func (d *device) eachRow(kernel string, a backend.Matrix, args ...any) {
-	shift := d.lanes(a.Rows, a.NNZ(), int(X("rowlane", 8)))
+	shift := d.lanes(a.Rows, a.NNZ(), 8)
 	d.launch(kernel, a.Rows<<shift, csr(a, shift), args)
 }
 

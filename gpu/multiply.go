@@ -30,8 +30,6 @@ var (
 
 const (
 	sharedLimit = 48 << 10
-	// sharedAim is the shared memory of a block that still lets a multiprocessor hold many.
-	sharedAim = 32 << 10
 	// farLimit is the memory for tables that shared memory cannot hold.
 	farLimit = 128 << 20
 )
@@ -55,7 +53,7 @@ func (d *device) Multiply(a, b backend.Matrix, how backend.Multiplication) backe
 	if how.Keep > 0 {
 		m.Keep = min(how.Keep, b.Cols)
 		m.out, m.totals = d.entries(c, a.Rows*m.Keep), d.Alloc(backend.Float64, a.Rows)
-		c = d.entries(c, m.cascade(truncatePass, int(X("tguess", 1)*guess)+1, measure).sum)
+		c = d.entries(c, m.cascade(truncatePass, int(guess)+1, measure).sum)
 		d.launch("multiply_rescale", c.Rows, csr(c, 0), m.out.Col, m.out.Val, m.totals)
 		d.Free(m.counts, m.out.Col, m.out.Val, m.totals)
 		return c
@@ -65,7 +63,7 @@ func (d *device) Multiply(a, b backend.Matrix, how backend.Multiplication) backe
 	if known := how.Structure; known != nil && known.Ptr.Present() {
 		d.Copy(c.Ptr, known.Ptr)
 		size = totals{sum: known.Entries, largest: known.Longest}
-	} else if size = m.cascade(countPass, int(X("cguess", 2)*guess)+1, measure); known != nil {
+	} else if size = m.cascade(countPass, int(3*guess)+1, measure); known != nil {
 		*known = backend.Structure{Ptr: d.Alloc(backend.Int32, c.Ptr.Len), Entries: size.sum, Longest: size.largest}
 		d.Copy(known.Ptr, c.Ptr)
 	}
@@ -77,7 +75,7 @@ func (d *device) Multiply(a, b backend.Matrix, how backend.Multiplication) backe
 	}
 	// A table may be seven eighths full.
 	slots := size.largest + size.largest/7 + 1
-	typical := min(slots, int(X("fguess", 1.7)*meanLength(m.out))+2)
+	typical := min(slots, int(2*meanLength(m.out))+2)
 	if m.few() && slots*numeric.slotBytes <= sharedLimit/4 || log2(typical) == log2(slots) {
 		m.launch(numeric, backend.Buffer{}, backend.Buffer{}, log2(slots))
 	} else {
@@ -119,9 +117,9 @@ func (m *multiplication) launch(p pass, list, deferred backend.Buffer, logSlots 
 	if list.Present() {
 		items = list.Len
 	}
-	// A group has about as many lanes as a row of b has entries, and more if tables are large.
-	shift := min(5, log2(int(math.Ceil(X("blanes", 0.7)*meanLength(m.b)))))
-	for shift < 5 && (blockThreads>>shift*p.slotBytes<<logSlots > int(X("aim", 32))<<10 || items<<shift < 256*m.Multiprocessors()) {
+	// A group has about half as many lanes as a row of b has entries, and more if tables are large.
+	shift := min(5, log2(int(math.Ceil(meanLength(m.b)/2))))
+	for shift < 5 && (blockThreads>>shift*p.slotBytes<<logSlots > sharedLimit || items<<shift < 256*m.Multiprocessors()) {
 		shift++
 	}
 	logSlots = max(logSlots, shift, 2)

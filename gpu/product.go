@@ -12,7 +12,7 @@ func (d *device) Pack(a backend.Matrix, kind backend.Kind, owned int, like *back
 	if like != nil {
 		*op = *like
 	} else {
-		op.Shift = d.lanes(a.Rows, a.NNZ(), int(X("packlane", 32)))
+		op.Shift = d.lanes(a.Rows, a.NNZ(), 16)
 		op.Ptr, op.Col = d.Alloc(backend.Int32, a.Ptr.Len), d.Alloc(backend.Int32, a.NNZ())
 		d.Copy(op.Ptr, a.Ptr)
 		boundary, _ := d.Boundary(a, owned)
@@ -55,13 +55,7 @@ func (d *device) Product(a *backend.Operator, p backend.Product, part backend.Pa
 
 func (d *device) Products(a *backend.Operator, ps []backend.Product) {
 	for ps := range slices.Chunk(ps, batch) {
-		if len(ps) == batch {
-			d.product(a, ps, backend.AllRows)
-			continue
-		}
-		for _, p := range ps {
-			d.Product(a, p, backend.AllRows)
-		}
+		d.product(a, ps, backend.AllRows)
 	}
 }
 
@@ -95,12 +89,19 @@ func (d *device) product(a *backend.Operator, ps []backend.Product, part backend
 		operands = append(operands, p.Y, p.X, p.B, p.D, p.U, d.dots(p.Dots, p.Y, v*maxPartials+earlier))
 		bytes += traffic(a.Cols*a.BC-rows, p.X) + traffic(rows, p.Y) + traffic(rows, read(p.Dots, p.Y, p.X, p.B, p.U)...)
 	}
+	places := 1
+	if len(ps) > 1 {
+		places = batch
+	}
+	for range places - len(ps) {
+		operands = append(operands, 0, 0, 0, 0, 0, d.dots(backend.Dots{}, first.Y, 0))
+	}
 	if label := d.label; d.profiled {
 		d.label = fmt.Sprintf("%s %d×%d", label, rows, a.Cols*a.BC)
 		defer d.Label(label)
 	}
-	d.launchBlocks(productKernel(a, first.X, len(ps)), blocks, blockThreads, 0, bytes*(end-start-gap)/max(all, 1),
-		csr(a.Matrix, a.Shift), a.BR, a.BC, start, end, lo, gap, span, first.Alpha, operands)
+	d.launchBlocks(productKernel(a, first.X, places), blocks, blockThreads, 0, bytes*(end-start-gap)/max(all, 1),
+		csr(a.Matrix, a.Shift), a.BR, a.BC, start, end, lo, gap, span, len(ps), first.Alpha, operands)
 	if part != backend.Interior {
 		for v, p := range ps {
 			d.finishDots(p.Dots, v*maxPartials, earlier+blocks)

@@ -74,11 +74,13 @@ func (s *Solver) buildRung(ctx context.Context) error {
 		}
 		s.traits = newTraits(survey, s.system)
 		if s.traits.zero {
-			return invalidf("the matrix is singular: all its entries are zero")
+			return errZeroMatrix
 		}
+		s.reuse.check(s.traits)
 		s.ladder, loaded = s.restricted(newLadder(s.traits, s.options)), true
 		s.seconds.Setup += take(&s.system.examined)
 	}
+	s.rung = min(s.rung, len(s.ladder)-1) // new values start on the rung that served the last
 	plan := s.ladder[s.rung].Plan
 	var inverse engine.Inverse
 	if factorises(plan.Preconditioner) {
@@ -94,7 +96,11 @@ func (s *Solver) buildRung(ctx context.Context) error {
 		}
 	}
 	defer s.collectSetupTime()
-	return s.engine.Build(plan, inverse)
+	err := s.engine.Build(plan, inverse, s.reuse.offered)
+	if s.reuse.offered = false; err == nil && !s.engine.Reused() {
+		s.reuse.restart(s.traits)
+	}
+	return err
 }
 
 func factorises(preconditioner string) bool {
@@ -127,7 +133,7 @@ func (s *Solver) load(hosted bool) (engine.Survey, error) {
 	}
 	defer s.collectSetupTime()
 	in := s.system.input(hosted)
-	in.Transposed = s.transposed
+	in.Transposed, in.Keep, s.reuse.keep = s.transposed, s.reuse.keep && !hosted, false
 	return s.engine.Load(in)
 }
 
@@ -156,7 +162,7 @@ func (s *Solver) closeEngine() error {
 	if s.engine == nil {
 		return nil
 	}
-	s.memory = s.peaks()
+	s.memory, s.reuse.keep = s.peaks(), false
 	err := s.engine.Close()
 	s.engine = nil
 	return err

@@ -9,12 +9,12 @@ import (
 	"github.com/amgsrv/amgsrv/internal/ranks"
 )
 
-// iterate runs one task on the engine, and books its time.
-func (c *climb) iterate(t engine.Task) (krylov.Result, error) {
-	result, err := c.engine.Iterate(t)
+// iterate runs tasks on the engine, and books their time.
+func (c *climb) iterate(tasks ...engine.Task) ([]krylov.Result, error) {
+	results, err := c.engine.Iterate(tasks...)
 	c.report.Seconds.Upload += take(&c.engine.Upload)
 	c.report.Seconds.Solve += take(&c.engine.Solve)
-	return result, err
+	return results, err
 }
 
 // describe completes a report with the matrix, its setup and the options o.
@@ -44,5 +44,8 @@ func (s *Solver) describe(r *Report, o Options) *Report {
 	t := s.traits
 	t.balanced = t.balanced && (s.use == ranks.Solving || s.system.Nullspace == nil) // the outer solver knows
 	r.Warnings = append([]string{}, slices.Concat(s.system.notes, t.warnings(), s.notes)...)
+	if s.reuse.note != "" {
+		r.Warnings = append(r.Warnings, s.reuse.note)
+	}
 	return r
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/amgsrv/amgsrv/amg"
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/krylov"
 	"github.com/amgsrv/amgsrv/internal/method"
@@ -50,9 +49,9 @@ func newLadder(t traits, o Options) []rung {
 		add(plan(t, o, stronger), "the other coarsening, under a method that needs no definiteness")
 	}
 	if o.Preconditioner == "" {
-		resort := Options{Rtol: o.Rtol, Restart: o.Restart}
-		add(plan(t, resort, Options{Preconditioner: method.IncompleteLU}), "a last resort, on the host")
-		add(plan(t, resort, Options{Preconditioner: method.LU}), "the last resort, on the host")
+		resort := Options{Restart: o.Restart}
+		add(plan(t, resort, Options{Preconditioner: method.LU}), "a last resort, on the host")
+		add(plan(t, resort, Options{Preconditioner: method.IncompleteLU}), "the last resort, on the host, in less memory")
 	}
 	return ladder
 }
@@ -103,7 +102,8 @@ func plan(t traits, user, rung Options) method.Plan {
 
 func multigrid(t traits, user, rung Options) method.Multigrid {
 	coarsening := method.Classical
-	if t.modes || t.blockSize > 1 {
+	// Classical coarsening follows only entries whose sign is opposite to the diagonal's.
+	if t.modes || t.blockSize > 1 || t.wrongSign > 0.4 {
 		coarsening = method.SmoothedAggregation
 	}
 	c := method.Multigrid{Coarsening: cmp.Or(user.Coarsening, rung.Coarsening, coarsening), Symmetric: t.maybeDefinite()}
@@ -114,9 +114,9 @@ func multigrid(t traits, user, rung Options) method.Multigrid {
 			aggressive = 1
 		}
 	case method.Aggregation:
-		cycle, threshold = method.K, 0.25
+		cycle = method.K
 	default:
-		threshold = 0.1
+		threshold, sweeps = 0.15, 2
 		if c.Symmetric {
 			smoother = method.Chebyshev
 		}
@@ -127,7 +127,7 @@ func multigrid(t traits, user, rung Options) method.Multigrid {
 	c.AggressiveLevels = first(aggressive, user.AggressiveLevels, rung.AggressiveLevels)
 	c.PreSweeps, c.PostSweeps = first(sweeps, user.PreSweeps, rung.PreSweeps), first(sweeps, user.PostSweeps, rung.PostSweeps)
 	c.MaxLevels = cmp.Or(user.MaxLevels, 30)
-	c.CoarsestRows = cmp.Or(user.CoarsestRows, int(amg.X("coarsest", 100)))
+	c.CoarsestRows = cmp.Or(user.CoarsestRows, 100)
 	c.ReplicateRows = cmp.Or(user.ReplicateRows, 20000)
 
 	precision := "mixed"

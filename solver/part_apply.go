@@ -59,6 +59,7 @@ func (p *Part) Apply(y, x ranks.Vector, transpose bool) error {
 				return err
 			}
 			result, err := s.apply(y, x)
+			p.s.reuse.cycles++
 			switch {
 			case err == nil && result != nil:
 				return y.Store(result)

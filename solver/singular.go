@@ -159,7 +159,11 @@ func (c *climb) judge(ctx context.Context, original engine.Task) error {
 		}
 	}
 	original.Guess = original.X
-	result, err := c.iterate(original)
+	results, err := c.iterate(original)
+	if err != nil {
+		return err
+	}
+	result := results[0]
 	c.residual = finite(result.Residual)
 	switch {
 	case result.Status == krylov.Converged:
@@ -170,5 +174,5 @@ func (c *climb) judge(ctx context.Context, original engine.Task) error {
 		c.status, c.rounding = Stagnated, true
 	}
 	c.attempts[len(c.attempts)-1].Status = c.status
-	return err
+	return nil
 }

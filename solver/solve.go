@@ -3,7 +3,6 @@ package solver
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -50,11 +49,20 @@ func (s *Solver) Solve(ctx context.Context, r Request) (*sparse.Dense, *Report, 
 	b, guess := s.system.inward(r.B), s.system.inward(r.X0)
 	x, report := sparse.NewDense(b.Rows, b.Cols), &Report{}
 	var worst outcome
-	for j := range b.Cols {
+	climbs := make([]*climb, b.Cols)
+	for j := range climbs {
 		c := s.newClimb(o, report, j, r.Progress)
 		c.task.B, c.task.X = b.Column(j), x.Column(j)
 		if guess != nil {
 			c.task.Guess = guess.Column(j)
+		}
+		climbs[j] = c
+	}
+	for j, c := range climbs {
+		if group := climbs[j:min(j+engine.MaxTasks, b.Cols)]; j%engine.MaxTasks == 0 && len(group) > 1 {
+			if err := s.startTogether(ctx, group); err != nil {
+				return nil, nil, classify(err)
+			}
 		}
 		if err := c.run(ctx); err != nil {
 			return nil, nil, classify(err)
@@ -99,139 +107,6 @@ func (s *Solver) checkRequest(r Request) (Options, error) {
 		return o, invalidf("x0 has %d columns, but the right-hand side has %d", r.X0.Cols, r.B.Cols)
 	}
 	return o, nil
-}
-
-// outcome is how one right-hand side has fared.
-type outcome struct {
-	status      Status
-	iterations  int
-	residual    float64 // of the best x
-	rounding    bool    // rounding errors decide the residual
-	unreachable float64 // the share of b outside the matrix's range
-	attempts    []Attempt
-	history     []float64
-}
-
-func (o outcome) worseThan(other outcome) bool {
-	if (o.status == Converged) != (other.status == Converged) {
-		return other.status == Converged
-	}
-	return o.residual > other.residual
-}
-
-// climb solves for one right-hand side, up the ladder as far as needed.
-type climb struct {
-	*Solver
-	outcome
-	report   *Report
-	task     engine.Task // its Guess is the best x so far
-	limit    int
-	column   int
-	progress func(Progress)
-}
-
-func (s *Solver) newClimb(o Options, report *Report, column int, progress func(Progress)) *climb {
-	return &climb{Solver: s, report: report, column: column, progress: progress, limit: cmp.Or(o.MaxIterations, defaultMaxIterations),
-		task: engine.Task{Rtol: first(defaultRtol, o.Rtol), Atol: first(0, o.Atol)}}
-}
-
-func (c *climb) run(ctx context.Context) error {
-	original := c.task
-	// A search for every singular component is dear, so it waits for a failure.
-	projected := c.project(false)
-	for tried := len(c.attempts) > 0; ; tried = false { // SolveInPlace makes the first attempt itself
-		var err error
-		if !tried {
-			err = c.attempt(ctx)
-		}
-		if err != nil {
-			if c.retreat(err) {
-				continue
-			}
-			if len(c.attempts) == 0 || !errors.Is(err, ErrNoResources) {
-				return err
-			}
-			break // no further rung could be set up
-		}
-		if c.status == Converged || c.status == Cancelled || c.iterations >= c.limit {
-			break
-		}
-		if !projected && c.project(true) {
-			projected = true
-			continue
-		}
-		if c.rounding || c.rung+1 == len(c.ladder) {
-			break
-		}
-		c.rung, c.built = c.rung+1, false
-	}
-	if projected {
-		return c.judge(ctx, original)
-	}
-	return nil
-}
-
-// attempt iterates on the present rung, and keeps its x if that is the best so far.
-func (c *climb) attempt(ctx context.Context) error {
-	if err := c.build(ctx); err != nil {
-		if ctx.Err() == nil {
-			return err
-		}
-		if len(c.history) == 0 {
-			return ctx.Err()
-		}
-		c.status = Cancelled
-		return nil
-	}
-	t, best := c.task, c.task.X
-	if len(c.attempts) > 0 {
-		t.X = make([]float64, len(best))
-	}
-	t.MaxIterations = c.limit - c.iterations
-	if later := len(c.ladder) - 1 - c.rung; later > 0 {
-		t.Patience = t.MaxIterations / 2
-	}
-	start := math.Inf(1)
-	t.Observe = func(k int, residual float64) bool {
-		if k == 0 {
-			start = residual
-		}
-		if k > 0 || len(c.history) == 0 {
-			c.history = append(c.history, finite(residual))
-			if c.progress != nil {
-				c.progress(Progress{c.column, len(c.attempts), c.iterations + k, finite(residual)})
-			}
-		}
-		return ctx.Err() == nil
-	}
-	result, err := c.iterate(t)
-	if err != nil {
-		return err
-	}
-	r := c.ladder[c.rung]
-	c.status, c.rounding, c.iterations = Status(result.Status), result.Rounding, c.iterations+result.Iterations
-	c.attempts = append(c.attempts, Attempt{r.Preconditioner, r.name(), r.why, c.status, result.Iterations})
-	switch {
-	case result.Residual <= start || c.status == Converged:
-		copyUnlessSame(best, t.X)
-		c.task.Guess, c.residual = best, finite(result.Residual)
-	case c.task.Guess == nil && (t.Resident == nil || !t.Resident.Guess):
-		clear(best)
-		c.residual = 1
-	default:
-		copyUnlessSame(best, c.task.Guess)
-		c.residual = finite(start)
-	}
-	if len(c.history) == 0 {
-		c.history = []float64{c.residual}
-	}
-	return nil
-}
-
-func copyUnlessSame(dst, src []float64) {
-	if len(dst) > 0 && &dst[0] != &src[0] {
-		copy(dst, src)
-	}
 }
 
 // finite makes a residual fit for JSON.

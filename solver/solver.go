@@ -48,6 +48,7 @@ type Solver struct {
 	ladder []rung
 	rung   int  // the ladder's present step
 	built  bool // the engine holds that step's setup
+	reuse  reuse
 
 	seconds Seconds // of the latest setup
 	memory  Memory  // the peaks of engines that have been closed
@@ -94,20 +95,6 @@ func (s *Solver) enter(ctx context.Context) error {
 }
 
 func (s *Solver) leave() { <-s.turn }
-
-// Update gives the matrix new values. a must have the pattern of the matrix given to New,
-// and takes its place.
-func (s *Solver) Update(ctx context.Context, a *sparse.CSR) error {
-	if err := s.enter(ctx); err != nil {
-		return err
-	}
-	defer s.leave()
-	if err := s.system.replaceValues(a); err != nil {
-		return err
-	}
-	s.ladder, s.rung, s.built, s.seconds = nil, 0, false, Seconds{}
-	return classify(s.build(ctx))
-}
 
 // Report describes the setup: its status is empty. It is nil once the solver is closed.
 func (s *Solver) Report() *Report {

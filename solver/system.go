@@ -27,6 +27,8 @@ type system struct {
 	share     *ranks.Share // if the rows are one of several ranks'
 }
 
+var errZeroMatrix = invalidf("the matrix is singular: all its entries are zero")
+
 func checkMatrix(a *sparse.CSR) error {
 	if a == nil {
 		return invalidf("there is no matrix")
@@ -202,6 +204,9 @@ func (s *system) input(whole bool) engine.Input {
 
 func (s *system) replaceValues(a *sparse.CSR) error {
 	a, err := s.conforming(a)
+	if nonzero := s.anywhere(err != nil || slices.ContainsFunc(a.Val, func(v float64) bool { return v != 0 })); !nonzero {
+		return errZeroMatrix
+	}
 	if err = s.agree(err); err == nil {
 		s.Matrix, s.null = a, nullspace{}
 	}

@@ -64,8 +64,13 @@ func newTraits(s engine.Survey, sys *system) traits {
 func (s *system) triangular() bool {
 	below, above := false, false
 	for i := 0; s.share == nil && i < s.Matrix.Rows && (!below || !above); i++ {
-		if col, _ := s.Matrix.Row(i); len(col) > 0 {
-			below, above = below || int(col[0]) < i, above || int(col[len(col)-1]) > i
+		col, _ := s.Matrix.Row(i)
+		for _, j := range col {
+			row := int32(i)
+			if s.perm != nil {
+				row, j = s.perm[i], s.perm[j]
+			}
+			below, above = below || j < row, above || j > row
 		}
 	}
 	return below != above

@@ -25,9 +25,6 @@ struct MultiplyArgs {
 };
 
 constexpr int EMPTY = -1;
-#ifndef MULTIPLY_UNROLL
-#define MULTIPLY_UNROLL 4
-#endif
 
 // Table is a group's hash table. A block's values come first, then its keys; each table of keys
 // is padded by 16 bytes, which spreads the groups over the banks.
@@ -50,10 +47,6 @@ struct Table : Group {
   DEVICE int add(int col, double v) const {
     int slot = int(__umulhi(unsigned(col) * 0x9e3779b1u, unsigned(slots))), found;
     for (int step = 1;; step++) {
-#ifdef READ_FIRST
-      found = *static_cast<volatile int*>(keys + slot);
-      if (found == EMPTY)
-#endif
       found = atomicCAS(keys + slot, EMPTY, col);
       if (found == EMPTY || found == col) break;
       if (BOUNDED && step == 24) return -1;
@@ -91,7 +84,7 @@ struct Table : Group {
 // distinct columns, or -1 if they do not fit. It adds this lane's products to total.
 template <bool VALUES, bool BOUNDED>
 DEVICE int accumulate(const MultiplyArgs& a, const Table<VALUES, BOUNDED>& table, int row, int lo, int hi, double& total) {
-  constexpr int U = MULTIPLY_UNROLL;
+  constexpr int U = 2;  // entries of A in flight; more cost registers, and so warps
   const double scale = a.scale && lo < hi ? __ldg(a.scale + row) : 1, self = a.scale && lo < hi ? __ldg(a.self + row) : 0;
   int distinct = 0;
   bool full = false;

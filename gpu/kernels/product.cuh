@@ -70,12 +70,12 @@ struct Operands {
   Dots dots;
 };
 
-// The kernel covers the slices [first, end), less gap of them from gap_at on, for K sets of
-// vectors. Each block takes span consecutive groups of BLOCK / 32 slices.
+// The kernel covers the slices [first, end), less gap of them from gap_at on, for up to K sets
+// of vectors. Each block takes span consecutive groups of BLOCK / 32 slices.
 template <int K>
 struct ProductArgs {
   Csr m;
-  i64 br, bc, first, end, gap_at, gap, span;
+  i64 br, bc, first, end, gap_at, gap, span, vectors;
   double alpha;
   Operands with[K];
 };
@@ -105,6 +105,7 @@ DEVICE void scalar_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2])
     }
 #pragma unroll
     for (int v = 0; v < K; v++) {
+      if (K > 1 && v >= a.vectors) break;
       X x[U];
 #pragma unroll
       for (int e = 0; e < U; e++) x[e] = k + e < s.length ? __ldg(as<X>(a.with[v].x) + col[e]) : X(0);
@@ -114,6 +115,7 @@ DEVICE void scalar_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2])
   }
 #pragma unroll
   for (int v = 0; v < K; v++) {
+    if (K > 1 && v >= a.vectors) break;
     const W y = W(a.alpha) * d * (s.sum(t[v]) - b[v]) + u[v];
     if (s.leader()) a.with[v].dots.add(sums[v], s.i, y), as<W>(a.with[v].y)[s.i] = y;
   }
@@ -135,12 +137,14 @@ DEVICE void block_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) 
       for (int c = 0; c < bc; c++) {
         const W entry = __ldg(block + (r * bc + c) * at.lanes);
 #pragma unroll
-        for (int v = 0; v < K; v++) t[v][r] += entry * W(__ldg(as<X>(a.with[v].x) + col + c));
+        for (int v = 0; v < K; v++)
+          if (K == 1 || v < a.vectors) t[v][r] += entry * W(__ldg(as<X>(a.with[v].x) + col + c));
       }
   }
   const i64 first = i64(s.i) * br;
 #pragma unroll
   for (int v = 0; v < K; v++) {
+    if (K > 1 && v >= a.vectors) break;
     const Operands& o = a.with[v];
 #pragma unroll(BR ? BR : 1)
     for (int r = 0; r < br; r++) t[v][r] = s.sum(t[v][r]) - (o.b && s.leader() ? as<W>(o.b)[first + r] : 0);

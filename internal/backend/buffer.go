@@ -24,9 +24,10 @@ func (k Kind) Size() int {
 
 // Block is one allocation. Buffers refer to it, so a device may move it.
 type Block struct {
-	Owner Queue // nil once freed
-	Bytes int
-	Place any // where the owner keeps it
+	Owner  Queue // nil once freed
+	Bytes  int
+	Place  any  // where the owner keeps it
+	spared bool // by ReleaseExcept
 }
 
 // Buffer is a typed range of a block. The zero Buffer stands for an absent operand.

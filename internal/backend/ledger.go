@@ -38,10 +38,24 @@ func (l *Ledger) Remove(b *Block) {
 func (l *Ledger) Since(mark Mark) []*Block {
 	var blocks []*Block
 	for b, born := range l.born {
-		if born > mark {
+		if born > mark && !b.spared {
 			blocks = append(blocks, b)
 		}
 	}
 	slices.SortFunc(blocks, func(a, b *Block) int { return cmp.Compare(l.born[a], l.born[b]) })
 	return blocks
+}
+
+// ReleaseExcept is q.Release, but for the blocks of the given buffers.
+func ReleaseExcept(q Queue, since Mark, keep []Buffer) {
+	spare := func(spared bool) {
+		for _, b := range keep {
+			if b.Present() {
+				b.Block.spared = spared
+			}
+		}
+	}
+	spare(true)
+	defer spare(false)
+	q.Release(since)
 }

@@ -1,35 +1,38 @@
 package dist
 
-import "github.com/amgsrv/amgsrv/internal/backend"
+import (
+	"slices"
 
-// Multiply returns a b. Each rank fetches the rows of b that its ghosts stand for; only those
-// rows pass through the hosts.
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
+
+// Multiply returns a b. Each rank fetches the rows of b that its ghosts stand for.
 func Multiply(a, b Matrix, how backend.Multiplication) Matrix {
 	r, dev := a.Rank, a.Rank.Dev
 	if !r.Distributed() {
 		return NewMatrix(r, dev.Multiply(a.Matrix, b.Matrix, how), a.RowLayout, b.ColLayout, nil)
 	}
 	h := a.halo()
-	messages := make([][]byte, len(h.out.peer))
-	for k := range messages {
-		messages[k] = b.read(h.wanted[h.out.start[k]:h.out.start[k+1]]).encode()
+	wanted := make([][]int32, len(h.out.peer))
+	for k := range wanted {
+		wanted[k] = h.wanted[h.out.start[k]:h.out.start[k+1]]
 	}
-	fetched := decodeRows(r.Comm.Exchange(h.out.peer, messages, h.in.peer))
-
-	lo, hi := r.Range(b.ColLayout)
-	cols := newNumbering(lo, hi, b.Ghosts, fetched.col)
-	extended := stacked(dev, b.Matrix, fetched.length, cols.local(fetched.col), fetched.val)
-	extended.Cols = cols.columns()
-	if len(cols.ghosts) > len(b.Ghosts) {
-		b.renumber(extended.Col.Slice(0, b.NNZ()), 0, cols.local(b.Ghosts))
-	}
-	product := dev.Multiply(a.Matrix, extended, how)
+	var cols *numbering
+	extended := b.stack(h.out.peer, wanted, h.in.peer, 0, func(occurring [][]int64) (int, func([]int64) []int32) {
+		lo, hi := r.Range(b.ColLayout)
+		cols = newNumbering(lo, hi, occurring...)
+		return cols.columns(), cols.local
+	})
+	product := NewMatrix(r, dev.Multiply(a.Matrix, extended, how), a.RowLayout, b.ColLayout, cols.ghosts)
 	extended.Free(dev)
-	return NewMatrix(r, product, a.RowLayout, b.ColLayout, cols.ghosts).pruned()
+	if how.AnyOrder { // it is only passed on, so spare ghosts cost nothing
+		return product
+	}
+	return product.pruned()
 }
 
-// Transpose returns aᵀ. Each rank sends the entries in its ghost columns to their owners, where
-// the rows that they came from become ghosts.
+// Transpose returns aᵀ. Each rank sends its rows that have ghosts to the ghosts' owners, where
+// those rows become ghosts in turn.
 func Transpose(a Matrix) Matrix {
 	r, dev := a.Rank, a.Rank.Dev
 	if !r.Distributed() {
@@ -37,39 +40,31 @@ func Transpose(a Matrix) Matrix {
 	}
 	h := a.halo()
 	rows, _ := dev.Boundary(a.Matrix, a.Owned())
-	boundary := a.read(rows)
-	entries, numbers := make([][]byte, len(h.in.peer)), make([][]byte, len(h.in.peer))
-	for k, peer := range h.in.peer {
-		part, which := boundary.within(a.ColLayout[peer], a.ColLayout[peer+1], a.Area())
-		for n, i := range which {
-			which[n] = a.FirstRow() + int64(rows[i])
-		}
-		entries[k], numbers[k] = part.encode(), backend.AsBytes(which)
+	numbers := make([][]byte, len(h.in.peer))
+	for k := range numbers {
+		numbers[k] = slices.Clone(backend.AsBytes(rows))
 	}
-	received := decodeRows(r.Comm.Exchange(h.in.peer, entries, h.out.peer))
 	var ghosts []int64
-	for _, message := range r.Comm.Exchange(h.in.peer, numbers, h.out.peer) {
-		ghosts = append(ghosts, backend.FromBytes[int64](message)...)
+	for k, message := range r.Comm.Exchange(h.in.peer, numbers, h.out.peer) {
+		for _, i := range backend.FromBytes[int32](message) {
+			ghosts = append(ghosts, a.RowLayout[h.out.peer[k]]+int64(i))
+		}
 	}
-	extended := stacked(dev, a.Matrix, received.length, newNumbering(r.Range(a.ColLayout)).local(received.col), received.val)
-	defer extended.Free(dev)
-	return NewMatrix(r, dev.Transpose(extended, a.Owned()), a.ColLayout, a.RowLayout, ghosts)
-}
-
-// within returns the entries with columns in [lo, hi), and the rows that have any.
-func (h hostRows) within(lo, hi int64, area int) (part hostRows, rows []int64) {
-	at := 0
-	for i, length := range h.length {
-		before := len(part.col)
-		for range length {
-			if c := h.col[at]; c >= lo && c < hi {
-				part.col, part.val = append(part.col, c), append(part.val, h.val[at*area:][:area]...)
+	// All columns that are not owned become one, which the transpose leaves out.
+	lo, hi := r.Range(a.ColLayout)
+	extended := a.stack(h.in.peer, slices.Repeat([][]int32{rows}, len(numbers)), h.out.peer, 0, func([][]int64) (int, func([]int64) []int32) {
+		return a.Owned() + 1, func(ids []int64) []int32 {
+			cols := make([]int32, len(ids))
+			for k, id := range ids {
+				if id < lo || id >= hi {
+					id = hi
+				}
+				cols[k] = int32(id - lo)
 			}
-			at++
+			return cols
 		}
-		if n := len(part.col) - before; n > 0 {
-			part.length, rows = append(part.length, int64(n)), append(rows, int64(i))
-		}
-	}
-	return part, rows
+	})
+	transpose := NewMatrix(r, dev.Transpose(extended, a.Owned()), a.ColLayout, a.RowLayout, ghosts)
+	extended.Free(dev)
+	return transpose.pruned()
 }

@@ -63,7 +63,7 @@ func NewGroup(size int, direct bool) []Comm {
 	comms := make([]Comm, size)
 	for from := range size {
 		for range size {
-			g.mail[from] = append(g.mail[from], make(chan any, 4))
+			g.mail[from] = append(g.mail[from], make(chan any, 8))
 		}
 		comms[from] = member{g, from}
 	}

@@ -1,21 +1,25 @@
 package dist
 
-import "github.com/amgsrv/amgsrv/internal/backend"
+import (
+	"slices"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
 
 // Dense returns the whole of a small square matrix on the host, row by row.
 func (a Matrix) Dense() []float64 {
-	all, size := a.gathered(), a.BR
-	n := len(all.length) * size
-	dense, at := make([]float64, n*n), 0
-	for node, length := range all.length {
-		for range length {
-			for e, v := range all.val[at*a.Area():][:a.Area()] {
-				dense[(node*size+e/size)*n+int(all.col[at])*size+e%size] = v
+	dev, size := a.Rank.Dev, a.BR
+	n := int(a.ColLayout.Total()) * size
+	ptr, col, val := backend.Get[int32](dev, a.Ptr), a.global(backend.Get[int32](dev, a.Col)), backend.Get[float64](dev, a.Val)
+	own := make([]float64, a.Rows*size*n)
+	for node := range a.Rows {
+		for k := int(ptr[node]); k < int(ptr[node+1]); k++ {
+			for e, v := range val[k*a.Area():][:a.Area()] {
+				own[(node*size+e/size)*n+int(col[k])*size+e%size] = v
 			}
-			at++
 		}
 	}
-	return dense
+	return slices.Concat(AllGather(a.Rank, own)...)
 }
 
 // FromDense returns this rank's rows of a small dense matrix, as a scalar one. nodes is the

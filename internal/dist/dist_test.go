@@ -112,7 +112,7 @@ func TestRecordedResidualFollowsItsInput(t *testing.T) {
 			lo, hi := c.Range(l)
 			return v[int(lo)*side : int(hi)*side]
 		}
-		op, b := a.Pack(backend.Float64, nil), model.Noise(height, 0)
+		op, b := a.Pack(backend.Float64), model.Noise(height, 0)
 		x, r, square := c.Dev.Alloc(backend.Float64, op.Columns()), c.Dev.Alloc(backend.Float64, op.Rows()), c.Dev.Alloc(backend.Float64, 1)
 		onDevice := backend.Put(c.Dev, own(b, rows, a.BR))
 		program := c.Dev.Record(func() { op.Residual(r, onDevice, x, backend.Dot(square, r)) })

@@ -1,6 +1,10 @@
 package dist
 
-import "github.com/amgsrv/amgsrv/internal/backend"
+import (
+	"slices"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
 
 // Matrix is a rank's rows of a distributed matrix. Layouts and ghosts count blocks.
 type Matrix struct {
@@ -97,6 +101,9 @@ func (a Matrix) renumber(col backend.Buffer, shift int, to []int32) {
 	from := make([]int32, len(to))
 	for k := range from {
 		from[k] = int32(a.Owned() + k)
+	}
+	if shift == 0 && slices.Equal(from, to) {
+		return
 	}
 	renumber(a.Rank.Dev, col, 0, a.Owned(), shift, from, to)
 }

@@ -7,25 +7,29 @@ type Operator struct {
 	Rank      Rank
 	local     *backend.Operator
 	exchanger *Exchanger
-	borrowed  bool // the pattern and the exchanger are another operator's
+	source    Matrix // its buffers may be gone
 }
 
-// Pack returns a as an operator with values of the given kind. If like is a packed copy of a,
-// they share all but the values.
-func (a Matrix) Pack(kind backend.Kind, like *Operator) *Operator {
-	dev := a.Rank.Dev
-	if like != nil {
-		return &Operator{a.Rank, dev.Pack(a.Matrix, kind, a.Owned(), like.local), like.exchanger, true}
+// Pack returns a as an operator with values of the given kind.
+func (a Matrix) Pack(kind backend.Kind) *Operator {
+	return &Operator{a.Rank, a.Rank.Dev.Pack(a.Matrix, kind, a.Owned(), nil), a.Exchanger(a.BC), a}
+}
+
+// Unpack returns a copy of the matrix that was packed.
+func (a *Operator) Unpack() Matrix { return a.source.With(a.Rank.Dev.Unpack(a.local)) }
+
+// As returns the operator with values of the given kind. It shares all else with a.
+func (a *Operator) As(kind backend.Kind) *Operator {
+	if kind == a.Kind() {
+		return a
 	}
-	return &Operator{a.Rank, dev.Pack(a.Matrix, kind, a.Owned(), nil), a.Exchanger(a.BC), false}
+	twin, local := *a, *a.local
+	twin.local, local.Val = &local, backend.Converted(a.Rank.Dev, local.Val, kind)
+	return &twin
 }
 
-// Free releases the operator.
+// Free releases an operator from Pack.
 func (a *Operator) Free() {
-	if a.borrowed {
-		a.Rank.Dev.Free(a.local.Val)
-		return
-	}
 	a.local.Free(a.Rank.Dev)
 	a.exchanger.Free()
 }
@@ -41,6 +45,12 @@ func (a *Operator) Columns() int { return a.local.Cols * a.local.BC }
 
 // Apply computes p, and can be recorded. The interior rows run while p.X's ghosts arrive.
 func (a *Operator) Apply(p backend.Product) {
+	if stop := a.Rank.lockstep.atProduct; stop != nil {
+		if !stop(waitingProduct{a, p}) {
+			backend.Fail(ErrAborted)
+		}
+		return
+	}
 	dev := a.Rank.Dev
 	if a.exchanger.active() {
 		a.exchanger.fillDuring(p.X, func() { dev.Product(a.local, p, backend.Interior) })

@@ -11,17 +11,23 @@ type Rank struct {
 	Dev  backend.Device
 	Comm Comm
 	// Traffic counts the vectors' bytes and messages that this rank has sent.
-	Traffic *Traffic
+	Traffic  *Traffic
+	lockstep *lockstep
 }
 
 // Traffic is an amount of communication.
 type Traffic struct{ Bytes, Messages int64 }
 
 // NewRank pairs a device with a communicator.
-func NewRank(dev backend.Device, comm Comm) Rank { return Rank{dev, comm, &Traffic{}} }
+func NewRank(dev backend.Device, comm Comm) Rank {
+	return Rank{dev, comm, &Traffic{}, &lockstep{joint: map[[MaxTogether]*program]backend.Program{}}}
+}
 
 // Alone returns the rank cut off from the others, for work that each repeats.
-func (r Rank) Alone() Rank { return Rank{r.Dev, Self{}, r.Traffic} }
+func (r Rank) Alone() Rank {
+	r.Comm = Self{}
+	return r
+}
 
 // Distributed reports whether there are other ranks.
 func (r Rank) Distributed() bool { return r.Comm.Size() > 1 }

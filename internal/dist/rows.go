@@ -1,68 +1,42 @@
 package dist
 
 import (
+	"math"
 	"slices"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
 
-// hostRows are rows of a matrix in transit between ranks, with global columns.
-type hostRows struct {
-	length, col []int64
-	val         []float64
+// shipment is some rows of one rank's matrix. The rows go from device to device; the hosts only
+// pass this description, with each distinct column once.
+type shipment struct {
+	peer          int
+	rows, entries int
+	local         []int32 // the columns that occur, as the sender numbers them, ascending
+	global        []int64 // their global numbers
 }
 
-func (h hostRows) encode() []byte {
-	header := []int64{int64(len(h.length)), int64(len(h.col))}
-	return backend.AsBytes(slices.Concat(header, h.length, h.col, backend.FromBytes[int64](backend.AsBytes(h.val))))
-}
-
-// decodeRows joins the rows of several messages.
-func decodeRows(messages [][]byte) (h hostRows) {
-	for _, message := range messages {
-		words := backend.FromBytes[int64](message)
-		rows, entries := words[0], words[1]
-		part := hostRows{words[2:][:rows], words[2+rows:][:entries], backend.FromBytes[float64](message[8*(2+rows+entries):])}
-		if len(messages) == 1 {
-			return part
-		}
-		h.length, h.col, h.val = append(h.length, part.length...), append(h.col, part.col...), append(h.val, part.val...)
-	}
-	return h
-}
-
-// read copies some of a's rows to the host.
-func (a Matrix) read(rows []int32) hostRows {
-	if len(rows) == 0 {
-		return hostRows{}
-	}
+// ship selects rows of a, and describes them.
+func (a Matrix) ship(rows []int32) (backend.Matrix, []byte) {
 	dev := a.Rank.Dev
-	mark := dev.Mark()
-	defer dev.Release(mark)
-	gather := func(src, index backend.Buffer, width int) backend.Buffer {
-		dst := dev.Alloc(src.Kind, index.Len*width)
-		dev.Gather(dst, src, index, width)
-		return dst
-	}
 	index := backend.Put(dev, rows)
-	starts := backend.Get[int32](dev, gather(a.Ptr, index, 1))
-	ends := backend.Get[int32](dev, gather(a.Ptr.Slice(1, a.Rows+1), index, 1))
-	h := hostRows{length: make([]int64, len(rows))}
-	total := int64(0)
-	for k := range rows {
-		h.length[k] = int64(ends[k] - starts[k])
-		total += h.length[k]
-	}
-	entries := make([]int32, 0, total)
-	for k := range rows {
-		for e := starts[k]; e < ends[k]; e++ {
-			entries = append(entries, e)
+	selection := dev.SelectRows(a.Matrix, index)
+	dev.Free(index)
+	_, used := dev.Boundary(selection, 0)
+	var local []int32
+	for c, occurs := range used {
+		if occurs {
+			local = append(local, int32(c))
 		}
 	}
-	index = backend.Put(dev, entries)
-	h.col = a.global(backend.Get[int32](dev, gather(a.Col, index, 1)))
-	h.val = backend.Get[float64](dev, gather(a.Val, index, a.Area()))
-	return h
+	header := []int64{int64(selection.Rows), int64(selection.NNZ()), int64(len(local))}
+	return selection, slices.Concat(backend.AsBytes(header), backend.AsBytes(a.global(local)), backend.AsBytes(local))
+}
+
+func decodeShipment(peer int, message []byte) shipment {
+	header := backend.FromBytes[int64](message[:24])
+	split := 24 + 8*header[2]
+	return shipment{peer, int(header[0]), int(header[1]), backend.FromBytes[int32](message[split:]), backend.FromBytes[int64](message[24:split])}
 }
 
 func (a Matrix) global(cols []int32) []int64 {
@@ -79,46 +53,86 @@ func (a Matrix) global(cols []int32) []int64 {
 	return global
 }
 
-// stacked returns a copy of top with further rows below it, whose columns are already local.
-func stacked(dev backend.Device, top backend.Matrix, length []int64, col []int32, val []float64) backend.Matrix {
-	backend.CheckCount(int64(top.NNZ()) + int64(len(col)))
-	ptr, end := make([]int32, len(length)), int32(top.NNZ())
-	for k, n := range length {
-		end += int32(n)
-		ptr[k] = end
+// A renumbering gives the local columns of a stacked matrix. It first sees all that occur.
+type renumbering func(occurring [][]int64) (columns int, local func(ids []int64) []int32)
+
+// stack sends rows[k] of a to rank to[k], and returns a copy of a's rows together with those
+// from the ranks in from, a's own coming after the first before of those.
+func (a Matrix) stack(to []int, rows [][]int32, from []int, before int, number renumbering) backend.Matrix {
+	r, dev, area := a.Rank, a.Rank.Dev, a.Area()
+	selections, messages := make([]backend.Matrix, len(to)), make([][]byte, len(to))
+	var out, in []transfer
+	for k, peer := range to {
+		s, message := a.ship(rows[k])
+		selections[k], messages[k] = s, message
+		out = append(out, transfer{peer, s.Ptr.Slice(1, s.Rows+1)}, transfer{peer, s.Col}, transfer{peer, s.Val})
 	}
-	join := func(head backend.Buffer, tail []byte) backend.Buffer {
-		whole := dev.Alloc(head.Kind, head.Len+len(tail)/head.Kind.Size())
-		dev.Copy(whole.Slice(0, head.Len), head)
-		dev.Upload(whole.Slice(head.Len, whole.Len), tail)
-		return whole
+	var parts []shipment
+	occurring := [][]int64{a.Ghosts}
+	whole, entries := a.Matrix, int64(a.NNZ())
+	for k, message := range r.Comm.Exchange(to, messages, from) {
+		s := decodeShipment(from[k], message)
+		parts, occurring = append(parts, s), append(occurring, s.global)
+		whole.Rows, entries = whole.Rows+s.rows, entries+int64(s.entries)
 	}
-	top.Rows += len(length)
-	top.Ptr, top.Col, top.Val = join(top.Ptr, backend.AsBytes(ptr)), join(top.Col, backend.AsBytes(col)), join(top.Val, backend.AsBytes(val))
-	return top
+	parts = slices.Insert(parts, before, shipment{peer: r.Comm.Rank(), rows: a.Rows, entries: a.NNZ()})
+	backend.CheckCount(entries)
+	whole.Ptr, whole.Col, whole.Val = dev.Alloc(backend.Int32, whole.Rows+1), dev.Alloc(backend.Int32, int(entries)), dev.Alloc(backend.Float64, int(entries)*area)
+	dev.Zero(whole.Ptr.Slice(0, 1))
+
+	// each visits every part with its place: the ends of its rows, its columns and its values.
+	each := func(visit func(s shipment, own bool, start int, ends, col, val backend.Buffer)) {
+		row, entry := 1, 0
+		for k, s := range parts {
+			visit(s, k == before, entry, whole.Ptr.Slice(row, row+s.rows), whole.Col.Slice(entry, entry+s.entries), whole.Val.Slice(entry*area, (entry+s.entries)*area))
+			row, entry = row+s.rows, entry+s.entries
+		}
+	}
+	each(func(s shipment, own bool, _ int, ends, col, val backend.Buffer) {
+		if !own {
+			in = append(in, transfer{s.peer, ends}, transfer{s.peer, col}, transfer{s.peer, val})
+			return
+		}
+		dev.Copy(ends, a.Ptr.Slice(1, a.Rows+1))
+		dev.Copy(col, a.Col)
+		dev.Copy(val, a.Val)
+	})
+	r.swap(out, in, func() {})
+	for _, s := range selections {
+		s.Free(dev)
+	}
+
+	var local func([]int64) []int32
+	whole.Cols, local = number(occurring)
+	each(func(s shipment, own bool, start int, ends, col, _ backend.Buffer) {
+		renumber(dev, ends, 0, math.MaxInt32, start, nil, nil)
+		switch first, _ := r.Range(a.ColLayout); {
+		case !own:
+			renumber(dev, col, 0, 0, 0, s.local, local(s.global))
+		case a.Owned() > 0:
+			a.renumber(col, int(local([]int64{first})[0]), local(a.Ghosts))
+		default:
+			a.renumber(col, 0, local(a.Ghosts))
+		}
+	})
+	return whole
 }
 
-// gathered returns all ranks' rows.
-func (a Matrix) gathered() hostRows {
-	dev := a.Rank.Dev
-	ptr := backend.Get[int32](dev, a.Ptr)
-	own := hostRows{make([]int64, a.Rows), a.global(backend.Get[int32](dev, a.Col)), backend.Get[float64](dev, a.Val)}
-	for i := range own.length {
-		own.length[i] = int64(ptr[i+1] - ptr[i])
-	}
-	return decodeRows(a.Rank.Comm.AllGather(own.encode()))
-}
-
-// Replicated returns the whole of a small square matrix, on every rank.
+// Replicated returns a copy of the whole of a small square matrix, on every rank.
 func (a Matrix) Replicated() Matrix {
-	dev, all := a.Rank.Dev, a.gathered()
-	col := make([]int32, len(all.col))
-	for k, c := range all.col {
-		col[k] = int32(c)
+	rows := make([]int32, a.Rows)
+	for i := range rows {
+		rows[i] = int32(i)
 	}
-	empty := backend.Matrix{Cols: len(all.length), BR: a.BR, BC: a.BC,
-		Ptr: backend.Zeros(dev, backend.Int32, 1), Col: dev.Alloc(backend.Int32, 0), Val: dev.Alloc(backend.Float64, 0)}
-	defer empty.Free(dev)
-	whole := Layout{0, a.RowLayout.Total()}
-	return NewMatrix(a.Rank.Alone(), stacked(dev, empty, all.length, col, all.val), whole, whole, nil)
+	var others []int
+	for peer := range a.Rank.Comm.Size() {
+		if peer != a.Rank.Comm.Rank() {
+			others = append(others, peer)
+		}
+	}
+	all := Layout{0, a.RowLayout.Total()}
+	whole := a.stack(others, slices.Repeat([][]int32{rows}, len(others)), others, a.Rank.Comm.Rank(), func([][]int64) (int, func([]int64) []int32) {
+		return int(all.Total()), newNumbering(0, all.Total()).local
+	})
+	return NewMatrix(a.Rank.Alone(), whole, all, all, nil)
 }

@@ -25,77 +25,100 @@ type Resident struct {
 	Guess bool // X holds one
 }
 
-// Iterate solves, and leaves the best iterate in X. The result's residual is relative to ‖b‖.
-func (e *Engine) Iterate(t Task) (krylov.Result, error) {
-	var result krylov.Result
-	b, guess, x, guessed := Vector{Host: t.B}, Vector{Host: t.Guess}, Vector{Host: t.X}, t.Guess != nil
+// run is a task in progress.
+type run struct {
+	Task
+	b, guess, x Vector
+	guessed     bool
+	start       float64 // the first relative residual
+}
+
+func newRun(t Task) *run {
 	if v := t.Resident; v != nil {
-		b, guess, x, guessed = v.B, v.X, v.X, v.Guess
+		return &run{t, v.B, v.X, v.X, v.Guess, math.Inf(1)}
+	}
+	return &run{t, Vector{Host: t.B}, Vector{Host: t.Guess}, Vector{Host: t.X}, t.Guess != nil, math.Inf(1)}
+}
+
+// Iterate solves up to MaxTasks tasks together, and leaves each one's best iterate in its X.
+// The results' residuals are relative to ‖b‖.
+func (e *Engine) Iterate(tasks ...Task) ([]krylov.Result, error) {
+	runs, results := make([]*run, len(tasks)), make([]krylov.Result, len(tasks))
+	for k, t := range tasks {
+		runs[k] = newRun(t)
 	}
 	err := e.each(&e.Upload, func(r *rank) {
-		r.read(r.system.B, b)
-		if guessed {
-			r.read(r.x(), guess)
-		} else {
-			r.Dev.Zero(r.system.X)
+		for k, t := range runs {
+			l := r.laneFor(k)
+			r.read(l.system.B, t.b)
+			if t.guessed {
+				r.read(l.x(), t.guess)
+			} else {
+				r.Dev.Zero(l.system.X)
+			}
 		}
 	})
 	if err != nil {
-		return result, err
-	}
-	start, observe := math.Inf(1), t.Observe
-	t.Observe = func(k int, residual float64) bool {
-		if k == 0 {
-			start = residual
-		}
-		return observe == nil || observe(k, residual)
+		return nil, err
 	}
 	err = e.each(&e.Solve, func(r *rank) {
-		if outcome := r.iterate(t, r == e.ranks[0]); r == e.ranks[0] {
-			result = outcome
+		programs := make([]func(), len(runs))
+		for k, t := range runs {
+			programs[k] = func() {
+				if result := r.iterate(r.laneFor(k), t, r == e.ranks[0]); r == e.ranks[0] {
+					results[k] = result
+				}
+			}
 		}
+		r.Together(programs...)
 	})
 	if err != nil {
-		return result, err
+		return nil, err
 	}
-	return result, e.each(&e.Upload, func(r *rank) {
-		if t.Resident != nil && result.Status != krylov.Converged && !(result.Residual <= start) {
-			if guessed {
-				return
+	return results, e.each(&e.Upload, func(r *rank) {
+		for k, t := range runs {
+			l := r.laneFor(k)
+			if t.Resident != nil && results[k].Status != krylov.Converged && !(results[k].Residual <= t.start) {
+				if t.guessed {
+					continue
+				}
+				r.Dev.Zero(l.system.X)
 			}
-			r.Dev.Zero(r.system.X)
+			r.write(t.x, l.x())
 		}
-		r.write(x, r.x())
 	})
 }
 
-func (r *rank) x() backend.Buffer { return r.system.X.Slice(0, r.rows) }
-
-func (r *rank) iterate(t Task, observed bool) krylov.Result {
+func (r *rank) iterate(l *lane, t *run, observed bool) krylov.Result {
 	r.Dev.Label("krylov")
-	norm, shift := r.normalise(r.system.B)
+	norm, shift := r.normalise(l.system.B)
 	if math.IsNaN(norm) || math.IsInf(norm, 0) { // only vectors on the device come unchecked
 		return krylov.Result{Status: krylov.Breakdown, Residual: math.NaN()}
 	}
 	if norm == 0 {
-		r.Dev.Zero(r.system.X)
+		r.Dev.Zero(l.system.X)
 		return krylov.Result{Status: krylov.Converged}
 	}
 	control := krylov.Control{Tolerance: max(t.Rtol*norm, math.Ldexp(t.Atol, shift)), MaxIterations: t.MaxIterations, Patience: t.Patience}
 	if observed {
-		control.Observe = func(k int, residual float64) bool { return t.Observe(k, residual/norm) }
+		control.Observe = func(k int, residual float64) bool {
+			if k == 0 {
+				t.start = residual / norm
+			}
+			return t.Observe == nil || t.Observe(k, residual/norm)
+		}
 	}
-	r.rescale(r.x(), shift-r.shift)
-	result := r.solver.Solve(control)
+	r.rescale(l.x(), shift-r.shift)
+	result := l.solver.Solve(control)
 	if shift != r.shift {
 		// x may overflow or underflow in the user's units, so it is checked as it will be returned.
-		r.rescale(r.x(), r.shift-shift)
-		r.rescale(r.x(), shift-r.shift)
-		check := r.solver.Solve(krylov.Control{Tolerance: control.Tolerance})
+		r.rescale(l.x(), r.shift-shift)
+		r.rescale(l.x(), shift-r.shift)
+		check := l.solver.Solve(krylov.Control{Tolerance: control.Tolerance})
 		if result.Residual = check.Residual; result.Status == krylov.Converged && check.Status != krylov.Converged {
 			result.Status, result.Rounding = krylov.Stagnated, true
 		}
-		r.rescale(r.x(), r.shift-shift)
+		r.rescale(l.x(), r.shift-shift)
 	}
 	result.Residual /= norm
 	return result

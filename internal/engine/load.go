@@ -6,7 +6,7 @@ import (
 	"github.com/amgsrv/amgsrv/amg"
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/dist"
-	"github.com/amgsrv/amgsrv/internal/krylov"
+	"github.com/amgsrv/amgsrv/internal/method"
 	"github.com/amgsrv/amgsrv/sparse"
 )
 
@@ -27,8 +27,11 @@ type rank struct {
 	shift int
 
 	hierarchy *amg.Hierarchy
-	system    krylov.System
-	solver    *krylov.Solver
+	lane
+	further []*lane
+	plan    method.Plan
+	kept    *amg.Coarsening // from Load until Build
+	reused  bool            // the hierarchy has an earlier one's coarsening
 
 	transposed bool
 	narrow     bool            // the cycle's vectors are float32
@@ -43,6 +46,9 @@ type Input struct {
 	Coordinates, NearNullspace *sparse.Dense
 	// Transposed asks for the transposed multigrid cycle. The engine can then only Apply.
 	Transposed bool
+	// Keep says that only the values are new, so that Build may reuse the coarsening.
+	// The engine must hold a finished setup.
+	Keep bool
 }
 
 // Survey describes the whole matrix.
@@ -53,15 +59,28 @@ type Survey struct {
 
 // Load frees all that the engine holds, uploads a matrix and measures it.
 func (e *Engine) Load(in Input) (Survey, error) {
+	var comms []dist.Comm
+	if !in.Keep {
+		comms = e.connect()
+	} else if err := e.each(&e.Setup, (*rank).keepCoarsening); err != nil {
+		return Survey{}, err
+	}
 	offset := 0
 	pieces := map[*rank]dist.Piece{}
-	for k, comm := range e.connect() {
-		r, piece := e.ranks[k], in.Pieces[k]
-		*r = rank{Rank: dist.NewRank(r.Dev, comm), offset: offset, rows: piece.Hi - piece.Lo, transposed: in.Transposed}
+	for k, r := range e.ranks {
+		piece := in.Pieces[k]
+		next := rank{offset: offset, rows: piece.Hi - piece.Lo, transposed: in.Transposed}
+		if in.Keep { // the coarsening's halos are bound to the communicator
+			next.Rank, next.plan, next.kept = r.Rank, r.plan, r.kept
+			r.Forget()
+		} else {
+			next.Rank = dist.NewRank(r.Dev, comms[k])
+		}
+		*r = next
 		pieces[r], offset = piece, offset+r.rows
 	}
 	err := e.each(&e.Upload, func(r *rank) {
-		r.Dev.Release(0)
+		backend.ReleaseExcept(r.Dev, 0, r.kept.Buffers())
 		r.Dev.Label("upload")
 		r.a = dist.Upload(r.Rank, pieces[r], in.BlockSize)
 		r.ghosts = len(r.a.Ghosts)
@@ -71,6 +90,12 @@ func (e *Engine) Load(in Input) (Survey, error) {
 		err = e.each(&e.Setup, (*rank).measure)
 	}
 	return e.ranks[0].survey, err
+}
+
+func (r *rank) keepCoarsening() {
+	if r.hierarchy != nil {
+		r.kept = r.hierarchy.Coarsening()
+	}
 }
 
 func (r *rank) uploadGeometry(in Input) {

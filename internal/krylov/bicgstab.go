@@ -28,7 +28,7 @@ func newBiCGStab(w *workspace) *bicgstab {
 	m := &bicgstab{workspace: w, p: w.vector(), v: w.vector(), shadow: w.Dev.Alloc(w.M.Input().Kind, w.n)}
 	x, r, p, v, t := w.x, w.r, m.p, m.v, w.vector()
 	rho, sigma, ts, tt := w.slot(biRho), w.slot(biSigma), w.slot(biTS), w.slot(biTT)
-	m.iteration = w.Dev.Record(func() {
+	m.iteration = w.Record(func() {
 		w.feed(p, noDots, one(r), one(p).Ratio(rho, sigma).Ratio(tt, ts), minus(v).Ratio(rho, sigma))
 		y := w.precondition(noDots)
 		w.A.Times(v, y, backend.Dot(sigma, m.shadow))

@@ -11,7 +11,7 @@ type cg struct {
 	*workspace
 	p, q      backend.Buffer
 	iteration backend.Program
-	sign      float64 // of the first p·A p
+	signs     [2]float64 // of A and of M, by the first p·A p and r·z
 }
 
 // The slots of the scalars.
@@ -26,7 +26,7 @@ func newCG(w *workspace) *cg {
 	m := &cg{workspace: w, p: w.Dev.Alloc(backend.Float64, w.A.Columns()), q: w.vector()}
 	x, r, p, q := w.x, w.r, m.p.Slice(0, w.n), m.q
 	rz, zq, pq, rr := w.slot(cgRZ), w.slot(cgZQ), w.slot(cgPQ), w.slot(cgRR)
-	m.iteration = w.Dev.Record(func() {
+	m.iteration = w.Record(func() {
 		z := w.precondition(backend.Dot(w.slots(cgRZ, 2), w.M.Input(), q))
 		w.set(p, one(z), minus(p).Ratio(zq, pq))
 		w.A.Times(q, m.p, backend.Dot(pq, p))
@@ -41,16 +41,16 @@ func (m *cg) start(float64) {
 	m.Dev.Zero(m.q)
 	m.Dev.Zero(m.scalars)
 	m.set(m.M.Input(), one(m.r))
-	m.sign = 0
+	m.signs = [2]float64{}
 }
 
 func (m *cg) step() (float64, signal) {
 	m.iteration.Replay()
 	s := m.read()
-	if m.sign == 0 {
-		m.sign = math.Copysign(1, s[cgPQ])
+	if m.signs[0] == 0 {
+		m.signs = [2]float64{math.Copysign(1, s[cgPQ]), math.Copysign(1, s[cgRZ])}
 	}
-	if m.sign*s[cgPQ] > 0 && m.sign*s[cgRZ] > 0 {
+	if m.signs[0]*s[cgPQ] > 0 && m.signs[1]*s[cgRZ] > 0 {
 		return math.Sqrt(s[cgRR]), proceed
 	}
 	return math.Sqrt(s[cgRR]), broken

@@ -22,7 +22,7 @@ type fgmres struct {
 
 func newFGMRES(w *workspace, limit int) *fgmres {
 	m := &fgmres{workspace: w, limit: limit, v: []backend.Buffer{w.r}, column: w.Dev.Alloc(backend.Float64, limit+1)}
-	m.cycle = w.Dev.Record(func() { m.result = w.precondition(noDots) })
+	m.cycle = w.Record(func() { m.result = w.precondition(noDots) })
 	return m
 }
 

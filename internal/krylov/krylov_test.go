@@ -66,7 +66,7 @@ func (k task) run(t *testing.T) (x []float64, result krylov.Result) {
 			control.Observe = nil
 		}
 		lo, hi := r.Range(layout)
-		a := dist.Upload(r, dist.Piece{Matrix: k.a, Lo: int(lo), Hi: int(hi), Diagonal: int(lo)}, 1).Pack(backend.Float64, nil)
+		a := dist.Upload(r, dist.Piece{Matrix: k.a, Lo: int(lo), Hi: int(hi), Diagonal: int(lo)}, 1).Pack(backend.Float64)
 		m := &diagonal{Rank: r, entry: k.entry, first: int(lo),
 			input: dev.Alloc(kind, a.Rows()), result: dev.Alloc(kind, a.Columns()), entries: dev.Alloc(backend.Float64, a.Rows())}
 		system := krylov.System{A: a, M: m, X: backend.Zeros(dev, backend.Float64, a.Columns()), B: backend.Put(dev, k.b()[lo:hi])}

@@ -131,7 +131,7 @@ func (s *Solver) Solve(c Control) Result {
 		before := norm
 		norm = s.trueResidual()
 		parted = estimate <= aim
-		if estimate < norm/2 && norm > before/2 && (result.Status == "" || result.Status == Stagnated) {
+		if (estimate < norm/2 && norm > before/2 || watch.atRounding()) && (result.Status == "" || result.Status == Stagnated) {
 			result.Status, result.Rounding = Stagnated, true
 		}
 	}

@@ -32,7 +32,7 @@ func newMINRES(w *workspace) *minres {
 	for k := range 2 {
 		m.v[k], m.w[k], m.aw[k] = w.vector(), w.vector(), w.vector()
 	}
-	m.cycle = w.Dev.Record(func() { m.z = w.precondition(backend.Dot(w.slot(minresVZ), w.M.Input())) })
+	m.cycle = w.Record(func() { m.z = w.precondition(backend.Dot(w.slot(minresVZ), w.M.Input())) })
 	return m
 }
 

@@ -13,7 +13,7 @@ type richardson struct {
 }
 
 func newRichardson(w *workspace) *richardson {
-	return &richardson{w, w.Dev.Record(func() {
+	return &richardson{w, w.Record(func() {
 		w.set(w.M.Input(), one(w.r))
 		w.set(w.x, one(w.x), one(w.precondition(noDots)))
 		w.A.Residual(w.r, w.B, w.X, backend.Dot(w.slot(0), w.r))

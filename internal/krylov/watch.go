@@ -30,6 +30,14 @@ func (w *watch) beforeStart(residual float64) Status {
 	return ""
 }
 
+// atRounding reports whether the residual has fallen nearly as far as float64 allows, and
+// has stopped there. It catches methods whose estimate is the true residual.
+func (w *watch) atRounding() bool {
+	const window = 20
+	k := len(w.best) - 1
+	return k >= window && w.best[k] < 1e-11*w.best[0] && w.best[k] > 0.9*w.best[k-window]
+}
+
 // after takes one iteration's residual, and returns why to stop, if at all.
 func (w *watch) after(residual float64, sign signal) Status {
 	k := len(w.best)
@@ -47,6 +55,8 @@ func (w *watch) after(residual float64, sign signal) Status {
 		return Diverged
 	case k >= w.MaxIterations:
 		return MaxIterations
+	case w.atRounding():
+		return Stagnated
 	case k >= stall && best > 0.999*w.best[k-stall]:
 		return Stagnated
 	case w.Patience > 0 && k >= grace:

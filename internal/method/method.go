@@ -72,6 +72,4 @@ type Multigrid struct {
 	// Floor is the size below which a coarse diagonal is rounding error: what is left of a
 	// singular component when it has shrunk to one point.
 	Floor float64
-	// Refreshable keeps what new values can reuse, at a cost in memory.
-	Refreshable bool
 }

@@ -1,0 +1,50 @@
+package amg
+
+import (
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/dist"
+	"github.com/amgsrv/amgsrv/internal/method"
+)
+
+// Coarsening is what a hierarchy can pass on to one for new values on the same pattern: its
+// transfers, and the structure of its Galerkin products.
+type Coarsening struct{ transfers []*transfer }
+
+// Coarsening unpacks the transfers, so they take no memory between updates. It can be called once.
+func (h *Hierarchy) Coarsening() *Coarsening {
+	c := &Coarsening{}
+	for _, l := range h.levels[:len(h.levels)-1] {
+		l.label("unpack")
+		t := l.transfer
+		if t.r = l.r.Unpack(); l.shares == nil {
+			t.p = l.p.Unpack()
+		} else {
+			t.p = dist.Transpose(t.r) // the packed one has global columns
+		}
+		c.transfers = append(c.transfers, t)
+	}
+	return c
+}
+
+// Buffers returns the device memory that the coarsening holds. c may be nil.
+func (c *Coarsening) Buffers() (all []backend.Buffer) {
+	if c == nil {
+		return nil
+	}
+	for _, t := range c.transfers {
+		all = append(all, t.p.Ptr, t.p.Col, t.p.Val, t.r.Ptr, t.r.Col, t.r.Val, t.ap.Ptr, t.rap.Ptr)
+	}
+	return all
+}
+
+// Rebuild is Build with the coarsening of an earlier hierarchy of the same settings, which it uses up.
+func Rebuild(a dist.Matrix, kept *Coarsening, c method.Multigrid) *Hierarchy {
+	h := &Hierarchy{config: c}
+	h.descend(a, func(l *level, _ dist.Matrix) *transfer {
+		if l.depth == len(kept.transfers) {
+			return nil
+		}
+		return kept.transfers[l.depth]
+	})
+	return h
+}
