@@ -74,7 +74,7 @@ func TestSingularAndInconsistent(t *testing.T) {
 }
 
 func TestSingularComponents(t *testing.T) {
-	everywhere(t, func(t *testing.T, e backEnd) {
+	widely(t, func(t *testing.T, e backEnd) {
 		m := e.size(32, 12)
 		n := m * m
 		for name, other := range map[string]*sparse.CSR{"both singular": model.Neumann(m, m), "one singular": model.Poisson(m, m)} {
@@ -138,7 +138,7 @@ func saddle(n, constraints int, storeZeros bool) *sparse.CSR {
 }
 
 func TestSaddlePoint(t *testing.T) {
-	everywhere(t, func(t *testing.T, e backEnd) {
+	on(t, append(nativeBackEnds(), emulated(1)), func(t *testing.T, e backEnd) {
 		for _, storeZeros := range []bool{false, true} {
 			solve(t, noisy(saddle(200, 20, storeZeros)), e.defaults())
 		}

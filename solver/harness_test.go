@@ -111,6 +111,11 @@ func on(t *testing.T, backEnds []backEnd, test func(t *testing.T, e backEnd)) {
 
 func everywhere(t *testing.T, test func(t *testing.T, e backEnd)) { on(t, allBackEnds(), test) }
 
+// widely is everywhere for tests that are slow to emulate: it leaves out the lone GPU.
+func widely(t *testing.T, test func(t *testing.T, e backEnd)) {
+	on(t, append(nativeBackEnds(), emulated(2)), test)
+}
+
 func emulate(t *testing.T, gpus int) *emu.Driver {
 	t.Helper()
 	if realGPU != "" {

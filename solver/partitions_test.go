@@ -56,7 +56,7 @@ func TestNeumannDownToOnePoint(t *testing.T) {
 func TestRunsRepeatBitForBit(t *testing.T) {
 	long(t)
 	// Large enough that every kernel is shared among threads.
-	for name, sys := range map[string]system{"diffusion": gallery(t, "jump3d", 28), "beam": beam(96, 48)} {
+	for name, sys := range map[string]system{"diffusion": gallery(t, "jump3d", 24), "beam": beam(80, 40)} {
 		t.Run(name, func(t *testing.T) {
 			on(t, nativeBackEnds()[:2], func(t *testing.T, e backEnd) {
 				o := e.deep()

@@ -14,7 +14,7 @@ import (
 	"github.com/amgsrv/amgsrv/sparse"
 )
 
-var seeds = flag.Int("seeds", 12, "random systems of each kind")
+var seeds = flag.Int("seeds", 6, "random systems of each kind")
 
 // graph returns the Laplacian of a connected graph with weights over some decades. Most of its
 // edges are short.

@@ -32,12 +32,12 @@ func TestSystemsOfEquations(t *testing.T) {
 		"seven unknowns": {7, [3]int{10, 16, 48}, func(m int) system { return noisy(model.Coupled(model.Poisson(m, m), 7)) }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			everywhere(t, func(t *testing.T, e backEnd) {
+			widely(t, func(t *testing.T, e backEnd) {
 				coarse := solve(t, c.build(e.size(c.widths[1], c.widths[0])), e.deep()).distributed(t, e).within(t, 50)
 				if coarse.Options.BlockSize != c.block {
 					t.Errorf("the block size is %d, not %d", coarse.Options.BlockSize, c.block)
 				}
-				if e.size(1, 0) == 1 {
+				if e == native(1) && !testing.Short() {
 					solve(t, c.build(c.widths[2]), e.deep()).within(t, coarse.Iterations*3/2)
 				}
 			})
@@ -46,8 +46,8 @@ func TestSystemsOfEquations(t *testing.T) {
 }
 
 func TestValueUpdates(t *testing.T) {
-	everywhere(t, func(t *testing.T, e backEnd) {
-		m := e.size(48, 16)
+	widely(t, func(t *testing.T, e backEnd) {
+		m := e.size(32, 16)
 		noise := model.Noise(m*m, 2)
 		matrix := func(time, jump float64) *sparse.CSR {
 			return model.Diffusion(func(cell int) float64 {

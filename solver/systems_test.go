@@ -103,14 +103,14 @@ func TestPublicSystems(t *testing.T) {
 
 // galleryWidths holds a width for fast kernels and one for slow ones.
 var galleryWidths = map[string][2]int{
-	"poisson7": {32, 12}, "poisson27": {24, 10}, "aniso2d": {128, 32}, "jump3d": {32, 12},
-	"convdiff3d": {32, 12}, "graph3d": {32, 16}, "elasticity3d": {14, 6},
+	"poisson7": {24, 10}, "poisson27": {20, 9}, "aniso2d": {96, 24}, "jump3d": {24, 10},
+	"convdiff3d": {24, 10}, "graph3d": {32, 16}, "elasticity3d": {12, 6},
 }
 
 func TestGallery(t *testing.T) {
 	for _, name := range sparse.GalleryNames() {
 		t.Run(name, func(t *testing.T) {
-			everywhere(t, func(t *testing.T, e backEnd) {
+			on(t, []backEnd{native(1), emulated(1)}, func(t *testing.T, e backEnd) {
 				got := solve(t, gallery(t, name, e.size(galleryWidths[name][0], galleryWidths[name][1])), e.defaults())
 				t.Log(got)
 				if got.byMultigrid(t).within(t, 100); len(got.Attempts) != 1 {

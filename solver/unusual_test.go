@@ -1,0 +1,131 @@
+package solver_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/amgsrv/amgsrv/internal/model"
+	"github.com/amgsrv/amgsrv/solver"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+// The hard cases in other signs, scales and orders. Each must stay an easy job for multigrid.
+func TestVariationsOnDiffusion(t *testing.T) {
+	const m, n = 40, 40 * 40
+	plain, noise := model.Poisson(m, m), model.Noise(n, 2)
+	wide := func(i int, decades float64) float64 { return math.Pow(10, decades*noise[i]/2) }
+	vary := func(factor func(i, j int) float64) *sparse.CSR {
+		return model.Map(plain, func(i, j int, v float64) float64 { return factor(i, j) * v })
+	}
+	sign := func(i int) float64 { return math.Copysign(1, noise[i]) }
+	for name, a := range map[string]*sparse.CSR{
+		"rows scaled":                  vary(func(i, _ int) float64 { return wide(i, 6) }),
+		"columns scaled":               vary(func(_, j int) float64 { return wide(j, 4) }),
+		"rows of either sign":          vary(func(i, _ int) float64 { return sign(i) }),
+		"both sides scaled, negative":  vary(func(i, j int) float64 { return -wide(i, 5) * wide(j, 5) }),
+		"both sides scaled mildly":     vary(func(i, j int) float64 { return wide(i, 0.3) * wide(j, 0.3) }),
+		"a half of each sign":          model.Joined(plain, model.Times(-1, plain)),
+		"halves in other units":        model.Joined(plain, model.Times(1e14, plain)),
+		"asymmetric by float32":        vary(func(i, j int) float64 { return 1 + 6e-8*math.Sin(float64(3*i+j)) }),
+		"rows and columns of zeros":    model.Joined(plain, model.Times(0, model.Identity(50))),
+		"singular, scaled":             model.Map(model.Neumann(m, m), func(i, j int, v float64) float64 { return wide(i, 4) * wide(j, 4) * v }),
+		"singular, rows scaled":        model.Map(model.Neumann(m, m), func(i, _ int, v float64) float64 { return wide(i, 1) * v }),
+		"singular but for float32":     model.Map(model.Diffusion(func(i int) float64 { return wide(i, 1) }, 0, m, m), func(_, _ int, v float64) float64 { return float64(float32(v)) }),
+		"singular but for a tiny mass": model.Shifted(model.Neumann(m, m), 1e-12),
+		"a long line":                  model.Poisson(20000),
+	} {
+		t.Run(name, func(t *testing.T) {
+			on(t, nativeBackEnds()[:2], func(t *testing.T, e backEnd) {
+				// A smooth x needs the coarse levels.
+				x := model.Vector(a.Rows, func(i int) float64 { return math.Sin(float64(i)/300) + noise[i%n]/100 })
+				t.Log(solve(t, with(a, model.Product(a, x)), e.defaults()).byMultigrid(t).within(t, 60).Iterations, "iterations")
+			})
+		})
+	}
+}
+
+func TestVariationsOnInconsistency(t *testing.T) {
+	const m, n = 24, 24 * 24
+	noise := model.Noise(n, 2)
+	for name, a := range map[string]*sparse.CSR{
+		"negative":         model.Times(-1e-9, model.Neumann(m, m)),
+		"a row of zeros":   model.Joined(model.Poisson(m, m), model.Times(0, model.Identity(1))),
+		"a floating piece": model.Joined(model.Poisson(m, m), model.Neumann(3)),
+		"columns scaled":   model.Map(model.Neumann(m, m), func(_, j int, v float64) float64 { return (2 + noise[j]) * v }),
+		"rows scaled":      model.Map(model.Neumann(m, m), func(i, _ int, v float64) float64 { return (2 + noise[i]) * v }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			on(t, nativeBackEnds()[:1], func(t *testing.T, e backEnd) {
+				b := model.Vector(a.Rows, func(i int) float64 { return 1 + noise[i%n] })
+				s := open(t, solver.Problem{Matrix: a}, e.defaults())
+				if got := ask(t, s, a, request(b)); got.Status != solver.Inconsistent || got.Iterations > 150 {
+					t.Errorf("want inconsistent, and early: %v", got)
+				}
+				// One bad right-hand side must not spoil the method for the next.
+				ask(t, s, a, request(model.Product(a, b))).must(t, solver.Converged).byMultigrid(t)
+			})
+		})
+	}
+}
+
+func TestVariationsOnElasticity(t *testing.T) {
+	sys := beam(32, 10)
+	modes, n := model.RigidModes(sys.Coordinates), sys.Matrix.Rows
+	moved := func(unit, origin float64) solver.Problem {
+		c := sys.Coordinates
+		data := model.Vector(len(c.Data), func(k int) float64 { return unit*c.Data[k] + origin })
+		return solver.Problem{Matrix: sys.Matrix, Coordinates: &sparse.Dense{Rows: c.Rows, Cols: c.Cols, Data: data}}
+	}
+	given := func(columns ...[]float64) solver.Problem {
+		data := slices.Concat(columns...)
+		return solver.Problem{Matrix: sys.Matrix, NearNullspace: &sparse.Dense{Rows: n, Cols: len(data) / n, Data: data}}
+	}
+	fixed := func(i int) bool { return i%2 == 1 && i/2 < 32 } // rollers along one side
+	for name, p := range map[string]solver.Problem{
+		"nanometres":       moved(1e-9, 0),
+		"astronomical":     moved(1e30, 0),
+		"far from origin":  moved(1, 1e9),
+		"tiny modes":       given(model.Scaled(1e-30, modes.Data)),
+		"a zero mode":      given(modes.Data, make([]float64, n)),
+		"a repeated mode":  given(modes.Column(2), modes.Data),
+		"modes off origin": given(model.RigidModes(moved(1, 1e5).Coordinates).Data),
+		"rollers": {Coordinates: sys.Coordinates, Matrix: model.Map(sys.Matrix, func(i, j int, v float64) float64 {
+			return choose(fixed(i) || fixed(j), choose(i == j, 1, 0), 2e11*v)
+		})},
+		"rollers by unit rows": {Coordinates: sys.Coordinates, Matrix: model.Map(sys.Matrix, func(i, j int, v float64) float64 {
+			return choose(fixed(i), choose(i == j, 1, 0), 2e11*v)
+		})},
+	} {
+		t.Run(name, func(t *testing.T) {
+			on(t, nativeBackEnds()[:2], func(t *testing.T, e backEnd) {
+				b := model.Vector(n, func(i int) float64 { return choose(fixed(i), 0, sys.b[i]) })
+				plain := solve(t, system{sys.Problem, b}, e.deep())
+				solve(t, system{p, b}, e.deep()).within(t, 2*plain.Iterations)
+			})
+		})
+	}
+}
+
+func TestGuessFarWorseThanZero(t *testing.T) {
+	for _, size := range []float64{1e6, 1e20, 1e100, 1e300} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			on(t, nativeBackEnds()[:1], func(t *testing.T, e backEnd) {
+				sys := noisy(model.Poisson(24, 24))
+				r := solver.Request{B: sparse.Vector(sys.b), X0: sparse.Vector(model.Scaled(size, model.Noise(len(sys.b), 2)))}
+				ask(t, open(t, sys.Problem, e.defaults()), sys.Matrix, r).must(t, solver.Converged).byMultigrid(t)
+			})
+		})
+	}
+}
+
+func TestSolutionBeyondFloat64(t *testing.T) {
+	on(t, nativeBackEnds()[:1], func(t *testing.T, e backEnd) {
+		for _, unit := range []float64{1e-200, 1e200} {
+			if got := try(t, with(model.Times(unit, model.Poisson(16, 16)), model.Scaled(1/unit, model.Ones(256))), e.defaults()); got.Status == solver.Converged {
+				t.Errorf("no float64 holds x: %v", got)
+			}
+		}
+	})
+}
