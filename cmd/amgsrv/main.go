@@ -28,7 +28,7 @@ const (
 var version string
 
 func main() {
-	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(launch(func(ctx context.Context) int { return run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr) }))
 }
 
 // run executes a command line and returns the exit status.
@@ -63,10 +63,10 @@ Exit status: 0 converged, 1 bad input or no resources, 2 usage, 3 did not conver
 			return err
 		}
 		parsed = true
-		solver.SetResources(*resources)
-		if resources.Threads > 0 && cmd.Name() != "serve" { // a server must answer while it solves
-			runtime.GOMAXPROCS(resources.Threads)
+		if w := worldOf(ctx); w != nil {
+			w.resources = *resources
 		}
+		limit(*resources, cmd.Name() == "serve")
 		return nil
 	}
 
@@ -83,6 +83,14 @@ Exit status: 0 converged, 1 bad input or no resources, 2 usage, 3 did not conver
 		return exitNotConverged
 	}
 	return exitFailure
+}
+
+// limit gives the process its resources. A server keeps all threads, to answer while it solves.
+func limit(r solver.Resources, server bool) {
+	solver.SetResources(r)
+	if r.Threads > 0 && !server {
+		runtime.GOMAXPROCS(r.Threads)
+	}
 }
 
 // usageError is a mistake in the command line itself.

@@ -54,7 +54,7 @@ func (c *solveCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	solve, err := c.solver()
+	solve, err := c.solver(cmd.Context())
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,10 @@ func (c *solveCommand) read(args []string, o *solver.Options) (p solver.Problem,
 	return p, solver.Request{B: s.RHS, X0: s.X0}, err
 }
 
-func (c *solveCommand) solver() (solveFunc, error) {
+func (c *solveCommand) solver(ctx context.Context) (solveFunc, error) {
+	if w := worldOf(ctx); w != nil && c.server == "" {
+		return w.solve, nil
+	}
 	if c.server == "" {
 		return solveHere, nil
 	}

@@ -1,0 +1,40 @@
+//go:build mpi
+
+package mpi
+
+/*
+#cgo CFLAGS: -I${SRCDIR}/../../petsc/include
+#cgo !mpicc pkg-config: mpi-c
+#include "amgsrv_mpi.h"
+
+static int start(amgsrv_comm *comm) {
+	int provided, error = MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+	return error ? error : amgsrv_comm_from_mpi(MPI_COMM_WORLD, comm);
+}
+*/
+import "C"
+
+import (
+	"fmt"
+	"runtime"
+	"unsafe"
+
+	"github.com/amgsrv/amgsrv/internal/ranks"
+	"github.com/amgsrv/amgsrv/internal/ranks/callbacks"
+)
+
+// MPI is called on the main thread only, so the main goroutine keeps that.
+func init() { runtime.LockOSThread() }
+
+// Start starts MPI. Only the main goroutine may call it, use the communicator, and call stop.
+func Start() (world *ranks.Comm, stop func(), err error) {
+	var comm C.amgsrv_comm
+	if code := C.start(&comm); code != 0 {
+		return nil, nil, fmt.Errorf("MPI did not start: error %d", code)
+	}
+	world, release, err := callbacks.Open(unsafe.Pointer(&comm))
+	return world, func() {
+		release()
+		C.MPI_Finalize()
+	}, err
+}

@@ -1,0 +1,2 @@
+// Package callbacks makes a communicator from the C callbacks of amgsrv.h. It needs cgo.
+package callbacks

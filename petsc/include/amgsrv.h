@@ -1,0 +1,123 @@
+/* amgsrv: algebraic multigrid for sparse A x = b, on GPUs or the CPU. Link with -lamgsrv.
+ *
+ * Every function returns AMGSRV_OK or an error code, and amgsrv_last_error says why. Arrays are
+ * read or written during the call only. Calls on one solver take turns; solvers are independent.
+ *
+ * With a communicator, each rank gives its own rows, which follow those of the rank before it and
+ * may be none. All ranks make the calls marked "collective" in the same order, and get the same
+ * code and message, whichever of them failed. */
+#ifndef AMGSRV_H
+#define AMGSRV_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+  AMGSRV_OK = 0,
+  AMGSRV_INVALID = 1,       /* a wrong argument, option or matrix, or a call out of order */
+  AMGSRV_NOT_CONVERGED = 2, /* x holds the best iterate, and the report says why */
+  AMGSRV_NO_RESOURCES = 3,  /* memory ran out, or a device is missing */
+  AMGSRV_DEVICE_LOST = 4,
+  AMGSRV_BAD_HANDLE = 5,  /* never created, or destroyed; only this rank is told */
+  AMGSRV_COMM_FAILED = 6, /* a callback failed; only this rank is told, and can only destroy */
+  AMGSRV_INTERNAL = 7
+};
+
+/* A handle is never 0 and never reused. */
+typedef uint64_t amgsrv_solver;
+
+/* Where a call's arrays are: the argument "memory". Device arrays belong to their GPU's primary
+ * context, which is the CUDA runtime's. The call then follows the work in "stream", a cudaStream_t
+ * or CUstream (NULL is the default one), and its results are complete when it returns. */
+enum { AMGSRV_HOST = 0, AMGSRV_DEVICE = 1 };
+
+/* Messages between ranks; amgsrv_mpi.h makes one from an MPI communicator. Callbacks return 0 for
+ * success, and run only on the thread that called amgsrv, during that call. Messages from one
+ * rank to another must keep their order, whatever their tags. None exceeds 1 GiB. */
+typedef struct amgsrv_comm {
+  int rank, size;
+  void *context;
+  /* Starts a message, and does not wait for the receiver. data stays unchanged until wait. */
+  int (*send)(void *context, int to, int tag, const void *data, size_t bytes);
+  /* Waits for the next message from *from, or from any rank if that is -1, and describes it. */
+  int (*probe)(void *context, int *from, int *tag, size_t *bytes);
+  /* Takes the message that probe described. */
+  int (*receive)(void *context, int from, int tag, void *data, size_t bytes);
+  /* Waits until all sends are done with their data. */
+  int (*wait)(void *context);
+  /* Optional. Called once: when the solver is destroyed, or could not be created. */
+  void (*release)(void *context);
+} amgsrv_comm;
+
+/* Copies this rank's rows of a square matrix in CSR form. row_start has rows + 1 offsets from 0.
+ * columns are global numbers from 0, in any order; repeated ones are summed. comm is NULL for one
+ * process. Collective. */
+int amgsrv_create32(amgsrv_solver *solver, const amgsrv_comm *comm, int64_t rows, const int32_t *row_start,
+                    const int32_t *columns, const double *values, int memory, void *stream);
+int amgsrv_create64(amgsrv_solver *solver, const amgsrv_comm *comm, int64_t rows, const int64_t *row_start,
+                    const int64_t *columns, const double *values, int memory, void *stream);
+
+/* Sets an option, as in ("max_iterations", "200"). rtol, atol and max_iterations hold from the
+ * next solve, the others from the next setup. threads, device_memory_max and pinned_max are the
+ * whole process's. All ranks set the same values, except for those three and devices. */
+int amgsrv_set_option(amgsrv_solver solver, const char *key, const char *value);
+
+/* Describes the option with an index from 0; past the last, *key is NULL. The texts never go away. */
+int amgsrv_describe_option(int index, const char **key, const char **by_default, const char **help);
+
+enum {
+  AMGSRV_COORDINATES = 0,    /* a row for each node of an elasticity problem, a column for each axis */
+  AMGSRV_NEAR_NULLSPACE = 1, /* at most 16 vectors that the matrix nearly annihilates */
+  AMGSRV_NULLSPACE = 2
+};
+
+/* Copies this rank's rows of some vectors, stored column after column, for the next setup.
+ * No columns remove them. */
+int amgsrv_set_vectors(amgsrv_solver solver, int which, int64_t rows, int columns, const double *values,
+                       int memory, void *stream);
+
+enum {
+  AMGSRV_FOR_SOLVE = 0,   /* the fastest amgsrv_solve, which moves to another method if one fails */
+  AMGSRV_FOR_LINEAR = 1,  /* amgsrv_apply is one fixed linear operator, symmetric if the matrix is */
+  AMGSRV_FOR_FLEXIBLE = 2 /* amgsrv_apply is faster, but only fit for FGMRES, flexible CG or GCR */
+};
+
+/* Builds the hierarchy, or builds it anew. Collective. */
+int amgsrv_setup(amgsrv_solver solver, int use);
+
+/* Replaces the values, given in the order of creation, and brings the setup up to date. Collective. */
+int amgsrv_update_values(amgsrv_solver solver, const double *values, int memory, void *stream);
+
+/* Sets y to one multigrid cycle on x, or to the cycle for the transposed matrix. y may be x. Collective. */
+int amgsrv_apply(amgsrv_solver solver, const double *x, double *y, int memory, void *stream);
+int amgsrv_apply_transpose(amgsrv_solver solver, const double *x, double *y, int memory, void *stream);
+
+/* Solves A x = b: from x if guess is not 0, else from zero. AMGSRV_OK means that the true residual
+ * is within the tolerance. iterations and relative_residual may be NULL. Collective. */
+int amgsrv_solve(amgsrv_solver solver, const double *b, double *x, int guess, int memory, void *stream,
+                 int *iterations, double *relative_residual);
+
+enum {
+  AMGSRV_JSON = 0,    /* the whole report */
+  AMGSRV_SUMMARY = 1, /* the method, the levels and the devices, for people */
+  AMGSRV_WARNINGS = 2 /* one a line */
+};
+
+/* Describes the latest setup or solve, over all ranks. *text lasts until this solver's next
+ * amgsrv_report or amgsrv_destroy. */
+int amgsrv_report(amgsrv_solver solver, int form, const char **text);
+
+/* Returns the message of the calling thread's latest call that failed, or "". */
+const char *amgsrv_last_error(void);
+
+/* Frees the solver. Collective if its communicator's release is. */
+int amgsrv_destroy(amgsrv_solver solver);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,93 @@
+/* The functions of amgsrv.h. Each shields the Go runtime from its host program for one call. */
+#include <fenv.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include "_cgo_export.h"
+
+/* Each thread's message is on the heap: Go puts all of this library's thread-local storage in the
+ * static block, where dlopen has only a few hundred bytes to give. */
+static pthread_key_t messages;
+
+static message last_error(void) {
+  const size_t size = 2048;
+  char *text = pthread_getspecific(messages);
+  if (!text && (text = calloc(size, 1))) pthread_setspecific(messages, text);
+  return (message){text, text ? size : 0};
+}
+
+/* Go preempts its goroutines with SIGURG. A program that installs its own handlers after this
+ * library was loaded, as PetscInitialize does, would take the first preemption for a crash. */
+static struct sigaction preemption;
+
+__attribute__((constructor)) static void start(void) {
+  pthread_key_create(&messages, free);
+  sigaction(SIGURG, NULL, &preemption);
+}
+
+static void enter(fenv_t *caller) {
+  if (preemption.sa_flags & SA_ONSTACK) sigaction(SIGURG, &preemption, NULL);
+  fegetenv(caller);
+  fesetenv(FE_DFL_ENV); /* no traps, which Go's new threads would inherit */
+}
+
+#define FORWARD(function, ...)                    \
+  fenv_t caller;                                  \
+  enter(&caller);                                 \
+  int code = function(last_error(), __VA_ARGS__); \
+  fesetenv(&caller);                              \
+  return code
+
+#define WHERE ((place){memory, (uintptr_t)stream})
+#define AT(pointer) ((uintptr_t)(pointer))
+
+int amgsrv_create32(amgsrv_solver *solver, const amgsrv_comm *comm, int64_t rows, const int32_t *row_start,
+                    const int32_t *columns, const double *values, int memory, void *stream) {
+  FORWARD(goCreate, solver, (void *)comm, 32, rows, AT(row_start), AT(columns), AT(values), WHERE);
+}
+
+int amgsrv_create64(amgsrv_solver *solver, const amgsrv_comm *comm, int64_t rows, const int64_t *row_start,
+                    const int64_t *columns, const double *values, int memory, void *stream) {
+  FORWARD(goCreate, solver, (void *)comm, 64, rows, AT(row_start), AT(columns), AT(values), WHERE);
+}
+
+int amgsrv_set_option(amgsrv_solver solver, const char *key, const char *value) {
+  FORWARD(goSetOption, solver, (char *)key, (char *)value);
+}
+
+int amgsrv_describe_option(int index, const char **key, const char **by_default, const char **help) {
+  FORWARD(goDescribeOption, index, (char **)key, (char **)by_default, (char **)help);
+}
+
+int amgsrv_set_vectors(amgsrv_solver solver, int which, int64_t rows, int columns, const double *values,
+                       int memory, void *stream) {
+  FORWARD(goSetVectors, solver, which, rows, columns, AT(values), WHERE);
+}
+
+int amgsrv_setup(amgsrv_solver solver, int use) { FORWARD(goSetup, solver, use); }
+
+int amgsrv_update_values(amgsrv_solver solver, const double *values, int memory, void *stream) {
+  FORWARD(goUpdateValues, solver, AT(values), WHERE);
+}
+
+int amgsrv_apply(amgsrv_solver solver, const double *x, double *y, int memory, void *stream) {
+  FORWARD(goApply, solver, AT(x), AT(y), 0, WHERE);
+}
+
+int amgsrv_apply_transpose(amgsrv_solver solver, const double *x, double *y, int memory, void *stream) {
+  FORWARD(goApply, solver, AT(x), AT(y), 1, WHERE);
+}
+
+int amgsrv_solve(amgsrv_solver solver, const double *b, double *x, int guess, int memory, void *stream,
+                 int *iterations, double *relative_residual) {
+  FORWARD(goSolve, solver, AT(b), AT(x), guess, WHERE, iterations, relative_residual);
+}
+
+int amgsrv_report(amgsrv_solver solver, int form, const char **text) { FORWARD(goReport, solver, form, (char **)text); }
+
+int amgsrv_destroy(amgsrv_solver solver) { FORWARD(goDestroy, solver); }
+
+const char *amgsrv_last_error(void) {
+  const char *text = pthread_getspecific(messages);
+  return text ? text : "";
+}

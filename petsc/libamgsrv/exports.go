@@ -1,0 +1,231 @@
+package main
+
+/*
+#cgo CFLAGS: -I${SRCDIR}/../include
+#cgo LDFLAGS: -lm
+#include <stdlib.h>
+#include "amgsrv.h"
+
+typedef struct { char *text; size_t size; } message;
+typedef struct { int memory; uintptr_t stream; } place;
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/ranks"
+	"github.com/amgsrv/amgsrv/internal/ranks/callbacks"
+	"github.com/amgsrv/amgsrv/solver"
+)
+
+// handle is a session, and what C has been given for it.
+type handle struct {
+	sync.Mutex
+	*session // nil once destroyed
+	release  func()
+	text     *C.char // of the latest report
+}
+
+var (
+	handles    sync.Map // from C.amgsrv_solver
+	lastHandle atomic.Uint64
+
+	errHandle = errors.New("the solver's handle is not valid: it was never created, or has been destroyed")
+)
+
+// call runs f, and turns its error or panic into a code and a message.
+func call(m C.message, f func() error) C.int {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	var err error
+	if failure := backend.Catch(func() { err = f() }); failure != nil {
+		err = failure
+	}
+	if err == nil {
+		return C.AMGSRV_OK
+	}
+	if text := unsafe.Slice((*byte)(unsafe.Pointer(m.text)), m.size); len(text) > 0 {
+		text[copy(text[:len(text)-1], err.Error())] = 0
+	}
+	switch {
+	case errors.Is(err, errHandle):
+		return C.AMGSRV_BAD_HANDLE
+	case errors.Is(err, ranks.ErrTransport):
+		return C.AMGSRV_COMM_FAILED
+	case errors.Is(err, solver.ErrInvalid):
+		return C.AMGSRV_INVALID
+	case errors.Is(err, solver.ErrNotConverged):
+		return C.AMGSRV_NOT_CONVERGED
+	case errors.Is(err, backend.ErrDeviceLost):
+		return C.AMGSRV_DEVICE_LOST
+	case errors.Is(err, solver.ErrNoResources), errors.Is(err, backend.ErrNoMemory), errors.Is(err, backend.ErrTooLarge):
+		return C.AMGSRV_NO_RESOURCES
+	}
+	return C.AMGSRV_INTERNAL
+}
+
+// with is call for a solver, in its turn.
+func with(m C.message, id C.amgsrv_solver, f func(*handle) error) C.int {
+	return call(m, func() error {
+		found, ok := handles.Load(id)
+		if !ok {
+			return errHandle
+		}
+		h := found.(*handle)
+		h.Lock()
+		defer h.Unlock()
+		if h.session == nil {
+			return errHandle
+		}
+		return f(h)
+	})
+}
+
+func at(name string, pointer C.uintptr_t, p C.place) array {
+	return array{name, uintptr(pointer), int(p.memory), uintptr(p.stream)}
+}
+
+//export goCreate
+func goCreate(m C.message, id *C.amgsrv_solver, comm unsafe.Pointer, bits C.int, rows C.int64_t, starts, columns, values C.uintptr_t, p C.place) C.int {
+	return call(m, func() error {
+		if id != nil {
+			*id = 0
+		}
+		c, release, err := callbacks.Open(comm)
+		if err != nil {
+			release()
+			return invalid(err)
+		}
+		read := readSession[int32]
+		if bits == 64 {
+			read = readSession[int64]
+		}
+		var s *session
+		c.Kinds = argumentKinds
+		if err := c.Do(func() (err error) {
+			if id == nil {
+				return invalidf("the pointer for the solver's handle is NULL")
+			}
+			s, err = read(c, int64(rows), at("row_start", starts, p), at("columns", columns, p), at("values", values, p))
+			return err
+		}); err != nil {
+			release()
+			return err
+		}
+		*id = C.amgsrv_solver(lastHandle.Add(1))
+		handles.Store(*id, &handle{session: s, release: release})
+		return nil
+	})
+}
+
+//export goSetOption
+func goSetOption(m C.message, id C.amgsrv_solver, key, value *C.char) C.int {
+	return with(m, id, func(h *handle) error {
+		if key == nil || value == nil {
+			return invalidf("an option's key or value is NULL")
+		}
+		return setOption(&h.options, C.GoString(key), C.GoString(value))
+	})
+}
+
+var optionTexts = sync.OnceValue(func() (texts [][3]*C.char) {
+	for _, o := range optionKeys() {
+		texts = append(texts, [3]*C.char{C.CString(o.Name), C.CString(o.Default), C.CString(o.Help)})
+	}
+	return texts
+})
+
+//export goDescribeOption
+func goDescribeOption(m C.message, index C.int, key, byDefault, help **C.char) C.int {
+	return call(m, func() error {
+		if index < 0 || key == nil || byDefault == nil || help == nil {
+			return invalidf("the index is negative, or a pointer is NULL")
+		}
+		var texts [3]*C.char
+		if all := optionTexts(); int(index) < len(all) {
+			texts = all[index]
+		}
+		*key, *byDefault, *help = texts[0], texts[1], texts[2]
+		return nil
+	})
+}
+
+//export goSetVectors
+func goSetVectors(m C.message, id C.amgsrv_solver, which C.int, rows C.int64_t, columns C.int, values C.uintptr_t, p C.place) C.int {
+	return with(m, id, func(h *handle) error {
+		return h.setVectors(int(which), int64(rows), int64(columns), at("values", values, p))
+	})
+}
+
+//export goSetup
+func goSetup(m C.message, id C.amgsrv_solver, use C.int) C.int {
+	return with(m, id, func(h *handle) error { return h.setup(ranks.Use(use)) })
+}
+
+//export goUpdateValues
+func goUpdateValues(m C.message, id C.amgsrv_solver, values C.uintptr_t, p C.place) C.int {
+	return with(m, id, func(h *handle) error { return h.update(at("values", values, p)) })
+}
+
+//export goApply
+func goApply(m C.message, id C.amgsrv_solver, x, y C.uintptr_t, transpose C.int, p C.place) C.int {
+	return with(m, id, func(h *handle) error {
+		return h.withVectors(at("y", y, p), at("x", x, p), func(y, x ranks.Vector) error { return h.part.Apply(y, x, transpose != 0) })
+	})
+}
+
+//export goSolve
+func goSolve(m C.message, id C.amgsrv_solver, b, x C.uintptr_t, guess C.int, p C.place, iterations *C.int, residual *C.double) C.int {
+	return with(m, id, func(h *handle) error {
+		report, err := h.solve(at("x", x, p), at("b", b, p), guess != 0)
+		if report != nil && iterations != nil {
+			*iterations = C.int(report.Iterations)
+		}
+		if report != nil && residual != nil {
+			*residual = C.double(report.RelativeResidual)
+		}
+		return err
+	})
+}
+
+//export goReport
+func goReport(m C.message, id C.amgsrv_solver, form C.int, text **C.char) C.int {
+	return with(m, id, func(h *handle) error {
+		if text == nil {
+			return invalidf("the pointer for the text is NULL")
+		}
+		if h.part == nil {
+			return errNoSetup
+		}
+		report, err := format(h.part.Report(), int(form))
+		if err == nil {
+			C.free(unsafe.Pointer(h.text))
+			h.text = C.CString(report)
+			*text = h.text
+		}
+		return err
+	})
+}
+
+//export goDestroy
+func goDestroy(m C.message, id C.amgsrv_solver) C.int {
+	return with(m, id, func(h *handle) error {
+		handles.Delete(id)
+		defer h.release()
+		C.free(unsafe.Pointer(h.text))
+		err, large := h.close(), h.problem.Matrix.NNZ() > 1<<18
+		if h.session = nil; large { // the host program cannot use what only Go's heap has back
+			debug.FreeOSMemory()
+		}
+		if err != nil {
+			return fmt.Errorf("the solver is destroyed, but: %w", err)
+		}
+		return nil
+	})
+}
