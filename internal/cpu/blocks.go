@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"slices"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
@@ -30,6 +31,11 @@ func (d *Device) InvertDiagonal(m backend.Matrix, l1 bool, floor float64) backen
 	a, n := d.csr(m), m.BR
 	result, inverse := fresh[float64](d, m.Rows*a.area)
 	d.team.rows(m.Rows, func(i int) {
+		if n == 1 {
+			col, val := a.row(i)
+			inverse[i] = invertPivot(col, val, int32(i), l1, floor)
+			return
+		}
 		block := inverse[i*a.area:][:a.area]
 		clear(block)
 		var others [backend.MaxBlock]float64
@@ -37,11 +43,11 @@ func (d *Device) InvertDiagonal(m backend.Matrix, l1 bool, floor float64) backen
 			switch {
 			case int(a.col[k]) == i:
 				copy(block, a.block(k))
-			case l1 && n == 1:
-				others[0] += math.Abs(a.val[k])
 			case l1:
-				for e, v := range a.block(k) {
-					others[e/n] += math.Abs(v)
+				for r := range n {
+					for _, v := range a.block(k)[r*n:][:n] {
+						others[r] += math.Abs(v)
+					}
 				}
 			}
 		}
@@ -54,6 +60,25 @@ func (d *Device) InvertDiagonal(m backend.Matrix, l1 bool, floor float64) backen
 		invert(block, n, floor)
 	})
 	return result
+}
+
+// invertPivot is InvertDiagonal for row i of a scalar matrix.
+func invertPivot(col []int32, val []float64, i int32, l1 bool, floor float64) float64 {
+	var pivot, others float64
+	for k, v := range val[:len(col)] {
+		if col[k] == i {
+			pivot = v
+		} else if l1 {
+			others += math.Abs(v)
+		}
+	}
+	if pivot < 0 {
+		others = -others
+	}
+	if pivot += others; math.Abs(pivot) > floor {
+		return 1 / pivot
+	}
+	return 0
 }
 
 // invert runs Gauss-Jordan elimination in place, on the diagonal pivots.
@@ -88,21 +113,42 @@ func (d *Device) Jacobi(m backend.Matrix, inverses backend.Buffer, omega float64
 	a, n, inverse := d.csr(m), m.BR, view[float64](d, inverses)
 	result, val := fresh[float64](d, m.Val.Len)
 	d.team.rows(m.Rows, func(i int) {
-		for k := a.ptr[i]; k < a.ptr[i+1]; k++ {
-			block := val[int(k)*a.area:][:a.area]
-			clear(block)
-			addProduct(block, inverse[i*a.area:], a.block(k), n, n, n)
-			for e := range block {
-				block[e] *= -omega
-			}
-			if int(a.col[k]) == i {
-				for r := range n {
-					block[r*n+r]++
-				}
+		col, from := a.row(i)
+		to := val[int(a.ptr[i])*a.area:][:len(from)]
+		multiplyBlocks(to, -omega, inverse[i*a.area:][:a.area], from, n)
+		if k := slices.Index(col, int32(i)); k >= 0 {
+			for r := range n {
+				to[k*a.area+r*n+r]++
 			}
 		}
 	})
 	return result
+}
+
+// multiplyBlocks sets each n × n block of to to factor times left times that of from.
+func multiplyBlocks(to []float64, factor float64, left, from []float64, n int) {
+	switch n {
+	case 1:
+		for k, v := range from {
+			to[k] = left[0] * v * factor
+		}
+	case 3:
+		for r := 0; r < 9; r += 3 {
+			w0, w1, w2 := factor*left[r], factor*left[r+1], factor*left[r+2]
+			for k := 0; k < len(from); k += 9 {
+				b, out := (*[9]float64)(from[k:]), (*[3]float64)(to[k+r:])
+				out[0], out[1], out[2] = w0*b[0]+w1*b[3]+w2*b[6], w0*b[1]+w1*b[4]+w2*b[7], w0*b[2]+w1*b[5]+w2*b[8]
+			}
+		}
+	default:
+		clear(to)
+		for k := 0; k < len(from); k += n * n {
+			addProduct(to[k:], left, from[k:], n, n, n)
+		}
+		for k := range to {
+			to[k] *= factor
+		}
+	}
 }
 
 func (d *Device) Tentative(aggregates backend.Matrix, vectors backend.Buffer, width int) backend.Buffer {
@@ -165,4 +211,24 @@ func (d *Device) Cholesky(grams backend.Buffer, n int) (factors, inverses backen
 		}
 	})
 	return factors, inverses
+}
+
+// addProduct adds a b to c, for dense a of m × inner and b of inner × n.
+func addProduct(c, a, b []float64, m, inner, n int) {
+	for r := range m {
+		out, left := c[r*n:][:n], a[r*inner:][:inner]
+		k := 0
+		for ; k+3 <= inner; k += 3 {
+			w0, w1, w2 := left[k], left[k+1], left[k+2]
+			b0, b1, b2 := b[k*n:][:n], b[(k+1)*n:][:n], b[(k+2)*n:][:n]
+			for j := range out {
+				out[j] += w0*b0[j] + w1*b1[j] + w2*b2[j]
+			}
+		}
+		for ; k < inner; k++ {
+			for j, v := range b[k*n:][:n] {
+				out[j] += left[k] * v
+			}
+		}
+	}
 }

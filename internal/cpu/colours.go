@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/simd"
 )
 
 // The kernels of the smoothers that take one colour of rows at a time.
@@ -75,7 +76,7 @@ func (d *Device) Pivots(inverses backend.Buffer, m backend.Matrix, keys, rows ba
 			}
 			safe := true
 			for r := range n {
-				safe = safe && sum[r*n+r]*math.Copysign(1, pivot[r*n+r]) <= 0.9*math.Abs(pivot[r*n+r])
+				safe = safe && sum[r*n+r]*math.Copysign(1, pivot[r*n+r]) <= math.Abs(pivot[r*n+r])/3
 			}
 			for e := 0; safe && e < a.area; e++ {
 				pivot[e] -= sum[e]
@@ -93,7 +94,7 @@ func (d *Device) Relax(x, u, diag, b, t, rows backend.Buffer, size int) {
 	}
 }
 
-func relax[W float](d *Device, v [5]backend.Buffer, rows backend.Buffer, n int) {
+func relax[W simd.Float](d *Device, v [5]backend.Buffer, rows backend.Buffer, n int) {
 	x, u, diag, b, t := view[W](d, v[0]), view[W](d, v[1]), view[W](d, v[2]), view[W](d, v[3]), view[W](d, v[4])
 	index := view[int32](d, rows)
 	d.do(d.team.job(len(index), rowGrain, func(lo, hi, _ int) {

@@ -11,3 +11,7 @@ import (
 func TestConformance(t *testing.T) {
 	conformance.Run(t, func(*testing.T) backend.Device { return cpu.New(cpu.Config{Threads: 3, Poison: true}) })
 }
+
+func TestConformanceWithoutAssembly(t *testing.T) {
+	conformance.Run(t, func(*testing.T) backend.Device { return cpu.New(cpu.Config{Threads: 2, Poison: true, Portable: true}) })
+}

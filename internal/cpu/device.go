@@ -1,10 +1,12 @@
-// Package cpu is the threaded CPU device. Its plain Go kernels are the oracle for the GPU's.
+// Package cpu is the threaded CPU device. Its kernels are the oracle for the GPU's.
+// Their innermost loops are in package simd.
 package cpu
 
 import (
 	"runtime"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/simd"
 )
 
 // Config holds a device's settings. The zero value is the default.
@@ -12,17 +14,39 @@ type Config struct {
 	Threads int // 0: all that Go may use
 	// Poison fills fresh memory with NaN and −1, so that tests notice reads of it.
 	Poison bool
+	// Portable does without assembly.
+	Portable bool
 }
 
 // Device implements backend.Device. Its queue is synchronous.
 type Device struct {
-	team   *team
-	poison bool
-	ledger backend.Ledger
-	usage  backend.Usage
-	taping *program // the recording in progress
-	sums   [][2]float64
+	team    *team
+	workers []*worker
+	kernels *simd.Kernels
+	heap    heap
+	poison  bool
+	ledger  backend.Ledger
+	usage   backend.Usage
+	taping  *program     // the recording in progress
+	sums    [][2]float64 // each chunk's share of inner products
 }
+
+// worker is a thread's scratch memory.
+type worker struct {
+	rows        []byte // for a chunk of a vector
+	sum, widen  simd.Sum
+	accumulator accumulator
+}
+
+func (d *Device) worker(thread int) *worker {
+	if d.workers[thread] == nil {
+		rows := backend.AsBytes(make([]float64, rowGrain+simd.Lanes))
+		d.workers[thread] = &worker{rows: rows, accumulator: accumulator{kernels: d.kernels}}
+	}
+	return d.workers[thread]
+}
+
+func scratch[T simd.Float](w *worker) []T { return backend.FromBytes[T](w.rows) }
 
 var _ backend.Device = (*Device)(nil)
 
@@ -31,7 +55,11 @@ func New(c Config) *Device {
 	if c.Threads <= 0 {
 		c.Threads = runtime.GOMAXPROCS(0)
 	}
-	return &Device{team: newTeam(c.Threads), poison: c.Poison}
+	d := &Device{team: newTeam(c.Threads), workers: make([]*worker, c.Threads), kernels: &simd.Best, poison: c.Poison}
+	if c.Portable {
+		d.kernels = &simd.Portable
+	}
+	return d
 }
 
 func (d *Device) Name() string         { return "cpu" }
@@ -40,27 +68,35 @@ func (d *Device) Sync()                {}
 func (d *Device) Mark() backend.Mark   { return d.ledger.Mark() }
 func (d *Device) Usage() backend.Usage { return d.usage }
 
+// Run ends by giving up what only setup needs, so that a solver at rest holds little but its data.
 func (d *Device) Run(f func()) error {
-	defer func() { d.taping = nil }()
-	return backend.Catch(f)
+	err := backend.Catch(f)
+	d.taping = nil
+	for _, w := range d.workers {
+		if w != nil {
+			w.accumulator = accumulator{kernels: d.kernels}
+		}
+	}
+	d.heap.trim(int(d.usage.Live / 4))
+	return err
 }
 
 func (d *Device) Close() error {
 	d.Release(0)
 	d.team.stop()
-	return nil
+	return d.heap.close()
 }
 
 func (d *Device) Alloc(kind backend.Kind, n int) backend.Buffer {
 	bytes := n * kind.Size()
-	memory := backend.AsBytes(make([]float64, (bytes+7)/8))[:bytes]
-	adviseHugePages(memory)
+	place := d.heap.alloc(bytes)
 	if d.poison {
+		memory := place.memory[:bytes+simd.Slack]
 		for i := range memory {
 			memory[i] = 0xff
 		}
 	}
-	block := &backend.Block{Owner: d, Bytes: bytes, Place: memory}
+	block := &backend.Block{Owner: d, Bytes: bytes, Place: place}
 	d.ledger.Add(block)
 	d.usage.Live += int64(bytes)
 	d.usage.Peak = max(d.usage.Peak, d.usage.Live)
@@ -78,6 +114,7 @@ func (d *Device) Free(buffers ...backend.Buffer) {
 func (d *Device) free(block *backend.Block) {
 	d.ledger.Remove(block)
 	d.usage.Live -= int64(block.Bytes)
+	d.heap.free(block.Place.(allocation))
 	block.Place = nil
 }
 
@@ -90,7 +127,7 @@ func (d *Device) Release(since backend.Mark) {
 // bytesOf returns the memory of a buffer of any CPU device.
 func bytesOf(b backend.Buffer) []byte {
 	size := b.Kind.Size()
-	return b.Block.Place.([]byte)[b.Off*size : (b.Off+b.Len)*size]
+	return b.Block.Place.(allocation).memory[b.Off*size : (b.Off+b.Len)*size]
 }
 
 func (d *Device) bytes(b backend.Buffer) []byte {
@@ -115,6 +152,12 @@ func view[T backend.Element](d *Device, b backend.Buffer) []T {
 func fresh[T backend.Element](d *Device, n int) (backend.Buffer, []T) {
 	b := d.Alloc(backend.KindOf[T](), n)
 	return b, view[T](d, b)
+}
+
+func (d *Device) clone(src backend.Buffer) backend.Buffer {
+	dst := d.Alloc(src.Kind, src.Len)
+	d.Copy(dst, src)
+	return dst
 }
 
 func (d *Device) move(dst, src []byte) {

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -24,6 +25,8 @@ func (a *csr) row(i int) ([]int32, []float64) {
 	return a.col[lo:hi], a.val[lo*a.area : hi*a.area]
 }
 
+func (a *csr) columns(i int) []int32 { return a.col[a.ptr[i]:a.ptr[i+1]] }
+
 func (a *csr) block(k int32) []float64 { return a.val[int(k)*a.area:][:a.area] }
 
 // diagonal returns a_ii of a scalar matrix.
@@ -44,15 +47,37 @@ func (d *Device) shape(a backend.Matrix, count func(i int) int) (backend.Matrix,
 // offsets returns the running sums of count.
 func (d *Device) offsets(rows int, count func(i int) int) backend.Buffer {
 	buffer, ptr := fresh[int32](d, rows+1)
-	d.team.rows(rows, func(i int) { ptr[i+1] = int32(count(i)) })
-	ptr[0] = 0
-	total := int64(0)
-	for i, n := range ptr {
-		total += int64(n)
-		ptr[i] = int32(total)
-	}
-	backend.CheckCount(total)
+	backend.CheckCount(d.runningSums(ptr, count))
 	return buffer
+}
+
+// runningSums sets ptr[i] to the sum of the counts before i, and returns that of all.
+// If count is nil, ptr[i+1] holds count i.
+func (d *Device) runningSums(ptr []int32, count func(i int) int) (total int64) {
+	ends := ptr[1:]
+	starts := make([]int64, chunks(len(ends), rowGrain))
+	d.team.each(len(ends), rowGrain, func(lo, hi, _ int) {
+		sum := int64(0)
+		for i := lo; i < hi; i++ {
+			if count != nil {
+				ends[i] = int32(count(i))
+			}
+			sum += int64(ends[i])
+			ends[i] = int32(sum)
+		}
+		starts[lo/rowGrain] = sum
+	})
+	for k, sum := range starts {
+		starts[k], total = total, total+sum
+	}
+	d.team.each(len(ends), rowGrain, func(lo, hi, _ int) {
+		start, part := int32(starts[lo/rowGrain]), ends[lo:hi]
+		for i := range part {
+			part[i] += start
+		}
+	})
+	ptr[0] = 0
+	return total
 }
 
 // entries allocates the columns and values that a.Ptr calls for.
@@ -66,19 +91,14 @@ func (d *Device) Transpose(m backend.Matrix, cols int) backend.Matrix {
 	a := d.csr(m)
 	// Each thread sorts one range of rows, from its own cursor in every column.
 	parts := max(1, min(d.team.size, m.NNZ()/(cols+rowGrain)))
-	cursors := make([][]int32, parts)
-	eachPart := func(body func(cursor []int32, i int)) {
-		d.team.each(parts, 1, func(p, _, _ int) {
-			for i := p * m.Rows / parts; i < (p+1)*m.Rows/parts; i++ {
-				body(cursors[p], i)
-			}
-		})
+	memory, cursors := fresh[int32](d, parts*cols)
+	defer d.Free(memory)
+	eachPart := func(body func(cursor []int32, lo, hi int)) {
+		d.team.each(parts, 1, func(p, _, _ int) { body(cursors[p*cols:][:cols], p*m.Rows/parts, (p+1)*m.Rows/parts) })
 	}
-	for p := range cursors {
-		cursors[p] = make([]int32, cols)
-	}
-	eachPart(func(cursor []int32, i int) {
-		for _, j := range a.col[a.ptr[i]:a.ptr[i+1]] {
+	eachPart(func(cursor []int32, lo, hi int) {
+		clear(cursor)
+		for _, j := range a.col[a.ptr[lo]:a.ptr[hi]] {
 			if int(j) < cols {
 				cursor[j]++
 			}
@@ -86,33 +106,38 @@ func (d *Device) Transpose(m backend.Matrix, cols int) backend.Matrix {
 	})
 	result, t := d.shape(backend.Matrix{Rows: cols, Cols: m.Rows, BR: m.BC, BC: m.BR}, func(j int) int {
 		n := int32(0)
-		for _, cursor := range cursors {
-			cursor[j], n = n, n+cursor[j]
+		for k := j; k < len(cursors); k += cols {
+			cursors[k], n = n, n+cursors[k]
 		}
 		return int(n)
 	})
-	eachPart(func(cursor []int32, i int) {
-		for k := a.ptr[i]; k < a.ptr[i+1]; k++ {
-			j := a.col[k]
-			if int(j) >= cols {
-				continue
-			}
-			at := t.ptr[j] + cursor[j]
-			cursor[j]++
-			t.col[at] = int32(i)
-			if a.area == 1 {
-				t.val[at] = a.val[k]
-				continue
-			}
-			dst, src := t.block(at), a.block(k)
-			for r := range m.BR {
-				for c := range m.BC {
-					dst[c*m.BR+r] = src[r*m.BC+c]
+	eachPart(func(cursor []int32, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			for k := a.ptr[i]; k < a.ptr[i+1]; k++ {
+				j := a.col[k]
+				if int(j) >= cols {
+					continue
+				}
+				at := t.ptr[j] + cursor[j]
+				cursor[j]++
+				t.col[at] = int32(i)
+				if a.area == 1 {
+					t.val[at] = a.val[k]
+				} else {
+					transposeBlock(t.block(at), a.block(k), m.BR, m.BC)
 				}
 			}
 		}
 	})
 	return result
+}
+
+func transposeBlock(dst, src []float64, rows, cols int) {
+	for r := range rows {
+		for c, v := range src[r*cols:][:cols] {
+			dst[c*rows+r] = v
+		}
+	}
 }
 
 func (d *Device) Blocks(m backend.Matrix, size, lowGhosts int) backend.Matrix {
@@ -153,9 +178,22 @@ func (d *Device) Blocks(m backend.Matrix, size, lowGhosts int) backend.Matrix {
 		}
 	}
 	shape := backend.Matrix{Rows: m.Rows / size, Cols: m.Cols / size, BR: size, BC: size}
-	result, b := d.shape(shape, func(node int) int { return merge(node, nil) })
+	result, b := d.shape(shape, func(node int) int {
+		if a.wholeBlocks(node, size) {
+			return len(a.columns(node*size)) / size
+		}
+		return merge(node, nil)
+	})
 	d.team.rows(result.Rows, func(node int) {
 		col, val := b.row(node)
+		if first := node * size; len(val) == int(a.ptr[first+size]-a.ptr[first]) { // no block has a gap
+			cols, vals := a.columns(first), a.val[a.ptr[first]:a.ptr[first+size]]
+			for block := range col {
+				col[block] = cols[block*size] / width
+			}
+			regroup(val, vals, size)
+			return
+		}
 		clear(val)
 		merge(node, func(block, r int, k int32) {
 			col[block] = a.col[k] / width
@@ -165,13 +203,45 @@ func (d *Device) Blocks(m backend.Matrix, size, lowGhosts int) backend.Matrix {
 	return result
 }
 
+// wholeBlocks reports whether a node's rows have the same columns, and these in whole nodes.
+func (a *csr) wholeBlocks(node, size int) bool {
+	col := a.columns(node * size)
+	whole := len(col)%size == 0
+	for r := 1; r < size && whole; r++ {
+		whole = bytes.Equal(backend.AsBytes(col), backend.AsBytes(a.columns(node*size+r)))
+	}
+	for k := 0; k < len(col) && whole; k += size {
+		whole = col[k]%int32(size) == 0 && col[k+size-1] == col[k]+int32(size-1)
+	}
+	return whole
+}
+
+// regroup cuts size rows of equal length into square blocks.
+func regroup(blocks, rows []float64, size int) {
+	length := len(rows) / size
+	for r := range size {
+		row := rows[r*length:][:length]
+		for k, at := 0, r*size; k < length; k, at = k+size, at+size*size {
+			if size == 3 {
+				*(*[3]float64)(blocks[at:]) = [3]float64{row[k], row[k+1], row[k+2]}
+			} else {
+				copy(blocks[at:], row[k:k+size])
+			}
+		}
+	}
+}
+
 func (d *Device) ScaleMatrix(m backend.Matrix, left, right backend.Buffer) backend.Buffer {
 	a, l, r := d.csr(m), view[float64](d, left), view[float64](d, right)
 	result, val := fresh[float64](d, m.Val.Len)
 	d.team.rows(m.Rows, func(i int) {
 		for k := int(a.ptr[i]); k < int(a.ptr[i+1]); k++ {
-			for e := range a.area {
-				val[k*a.area+e] = l[i*m.BR+e/m.BC] * a.val[k*a.area+e] * r[int(a.col[k])*m.BC+e%m.BC]
+			at := k * a.area
+			for _, li := range l[i*m.BR:][:m.BR] {
+				for _, rj := range r[int(a.col[k])*m.BC:][:m.BC] {
+					val[at] = li * a.val[at] * rj
+					at++
+				}
 			}
 		}
 	})
@@ -217,16 +287,25 @@ func (d *Device) Boundary(m backend.Matrix, owned int) (rows []int32, used []boo
 	if len(used) == 0 {
 		return nil, used
 	}
-	ptr, col := view[int32](d, m.Ptr), view[int32](d, m.Col)
-	for i := range m.Rows {
-		found := false
-		for _, j := range col[ptr[i]:ptr[i+1]] {
-			if int(j) >= owned {
-				used[int(j)-owned], found = true, true
+	a := csr{ptr: view[int32](d, m.Ptr), col: view[int32](d, m.Col)}
+	ghost := func(j int32) bool { return int(j) >= owned }
+	found := make([][]int32, chunks(m.Rows, rowGrain))
+	d.team.each(m.Rows, rowGrain, func(lo, hi, _ int) {
+		if col := a.col[a.ptr[lo]:a.ptr[hi]]; len(col) == 0 || !ghost(slices.Max(col)) {
+			return
+		}
+		for i := lo; i < hi; i++ {
+			if slices.ContainsFunc(a.columns(i), ghost) {
+				found[lo/rowGrain] = append(found[lo/rowGrain], int32(i))
 			}
 		}
-		if found {
-			rows = append(rows, int32(i))
+	})
+	rows = slices.Concat(found...)
+	for _, i := range rows {
+		for _, j := range a.columns(int(i)) {
+			if ghost(j) {
+				used[int(j)-owned] = true
+			}
 		}
 	}
 	return rows, used

@@ -1,8 +1,9 @@
 package cpu
 
 import (
-	"sync"
+	"runtime"
 	"sync/atomic"
+	"time"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
@@ -11,27 +12,78 @@ import (
 // so neither do sums that are taken chunk by chunk.
 const rowGrain = 1024
 
-// team runs one job at a time on the calling goroutine and size − 1 workers.
+// patience is how long a thread polls before it sleeps. Waking one takes longer than most
+// kernels of a coarse level run.
+const patience = 200 * time.Microsecond
+
+// team runs one job at a time on the calling goroutine and size − 1 helpers.
 type team struct {
 	size    int
-	wake    []chan *job // started on first need
-	working sync.WaitGroup
+	helpers []*helper // started on first need
+	done    bell      // rung by a helper that has finished
+}
+
+// helper is offered each job. The offer is withdrawn if the work runs out first, so a job
+// never waits for a thread that has not started on it.
+type helper struct {
+	state atomic.Int32
+	job   *job
+	wake  bell
+	_     [cacheLine]byte
+}
+
+// The states of a helper.
+const (
+	idle = iota
+	offered
+	working
+	dismissed
+)
+
+// bell lets one goroutine wait for a condition that another brings about.
+type bell struct {
+	asleep atomic.Bool
+	ch     chan struct{}
+}
+
+func (b *bell) await(condition func() bool) {
+	for start := time.Now(); time.Since(start) < patience; runtime.Gosched() {
+		for range 1000 {
+			if condition() {
+				return
+			}
+		}
+	}
+	for b.asleep.Store(true); !condition(); {
+		<-b.ch
+	}
+	b.asleep.Store(false)
+}
+
+func (b *bell) ring() {
+	if b.asleep.Load() {
+		select {
+		case b.ch <- struct{}{}:
+		default:
+		}
+	}
 }
 
 // job is a loop over [0, n) in chunks. It can run many times, and allocates nothing when it does.
 type job struct {
 	n, grain int
 	body     func(lo, hi, worker int)
-	next     atomic.Int64
+	threads  int
+	next     atomic.Int64 // the first chunk that nobody has taken
 	failure  atomic.Pointer[error]
 }
 
-func newTeam(size int) *team { return &team{size: size} }
+func newTeam(size int) *team { return &team{size: size, done: bell{ch: make(chan struct{}, 1)}} }
 
 func chunks(n, grain int) int { return (n + grain - 1) / grain }
 
 func (t *team) job(n, grain int, body func(lo, hi, worker int)) func() {
-	j := &job{n: n, grain: grain, body: body}
+	j := &job{n: n, grain: grain, body: body, threads: max(1, min(t.size, chunks(n, grain)))}
 	return func() { t.run(j) }
 }
 
@@ -49,41 +101,52 @@ func (t *team) rows(n int, body func(i int)) {
 
 func (t *team) run(j *job) {
 	j.next.Store(0)
-	helpers := max(0, min(t.size, chunks(j.n, j.grain))-1)
-	for len(t.wake) < helpers {
-		wake := make(chan *job, 1)
-		t.wake = append(t.wake, wake)
-		go t.work(wake, len(t.wake))
+	for len(t.helpers) < j.threads-1 {
+		h := &helper{wake: bell{ch: make(chan struct{}, 1)}}
+		t.helpers = append(t.helpers, h)
+		go t.help(h, len(t.helpers))
 	}
-	t.working.Add(helpers)
-	for _, wake := range t.wake[:helpers] {
-		wake <- j
+	helpers := t.helpers[:j.threads-1]
+	for _, h := range helpers {
+		h.job = j
+		h.state.Store(offered)
+		h.wake.ring()
 	}
-	j.drain(0, helpers+1)
-	t.working.Wait()
+	j.drain(0)
+	for _, h := range helpers {
+		if !h.state.CompareAndSwap(offered, idle) {
+			t.done.await(func() bool { return h.state.Load() == idle })
+		}
+		h.job = nil
+	}
 	if err := j.failure.Swap(nil); err != nil {
 		backend.Fail(*err)
 	}
 }
 
-func (t *team) work(wake chan *job, worker int) {
-	for j := range wake {
-		j.drain(worker, t.size)
-		t.working.Done()
+func (t *team) help(h *helper, worker int) {
+	for h.state.Load() != dismissed {
+		h.wake.await(func() bool { return h.state.Load() != idle })
+		if h.state.CompareAndSwap(offered, working) {
+			h.job.drain(worker)
+			h.state.Store(idle)
+			t.done.ring()
+		}
 	}
 }
 
-// drain takes runs of chunks until none is left. Long runs keep a thread's reads sequential.
-func (j *job) drain(worker, workers int) {
+// drain takes runs of chunks until none is left. Long runs keep a thread's reads sequential, and
+// ever shorter ones let the threads end together.
+func (j *job) drain(worker int) {
 	err := backend.Catch(func() {
-		run := j.grain * max(1, chunks(j.n, j.grain)/(8*workers))
-		for {
-			start := int(j.next.Add(int64(run))) - run
-			if start >= j.n {
-				return
+		for all := chunks(j.n, j.grain); ; {
+			run := max(1, (all-int(j.next.Load()))/(2*j.threads))
+			end := int(j.next.Add(int64(run)))
+			for c := end - run; c < min(end, all); c++ {
+				j.body(c*j.grain, min((c+1)*j.grain, j.n), worker)
 			}
-			for lo := start; lo < min(start+run, j.n); lo += j.grain {
-				j.body(lo, min(lo+j.grain, j.n), worker)
+			if end >= all {
+				return
 			}
 		}
 	})
@@ -93,8 +156,9 @@ func (j *job) drain(worker, workers int) {
 }
 
 func (t *team) stop() {
-	for _, wake := range t.wake {
-		close(wake)
+	for _, h := range t.helpers {
+		h.state.Store(dismissed)
+		h.wake.ring()
 	}
-	t.wake = nil
+	t.helpers = nil
 }

@@ -1,120 +1,76 @@
 package cpu
 
-import "github.com/amgsrv/amgsrv/internal/backend"
+import (
+	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/simd"
+)
 
-// reals is a vector of either real kind.
-type reals struct {
-	narrow []float32
-	wide   []float64
+// pass is a kernel's one pass over its vectors, and where its inner products go.
+type pass struct {
+	simd.Sum
+	dev    *Device
+	length int
+	dots   []float64
 }
 
-func (d *Device) reals(b backend.Buffer) reals {
+func (d *Device) newPass(length int, dots backend.Dots, out ...backend.Buffer) pass {
+	p := pass{dev: d, length: length, dots: view[float64](d, dots.Out)}
+	for k := range p.dots {
+		p.With[k] = p.operand(dots.With[k])
+	}
+	for k, y := range out {
+		p.Out[k] = p.operand(y)
+	}
+	return p
+}
+
+// operand returns a vector of either real kind. It checks the length, as the loops do not.
+func (p *pass) operand(b backend.Buffer) simd.Vector {
+	if b.Present() && b.Len < p.length {
+		backend.Failf("cpu: a vector of %d elements in a sum of %d", b.Len, p.length)
+	}
 	if b.Kind == backend.Float32 {
-		return reals{narrow: view[float32](d, b)}
+		return simd.Vector{Narrow: view[float32](p.dev, b)}
 	}
-	return reals{wide: view[float64](d, b)}
+	return simd.Vector{Wide: view[float64](p.dev, b)}
 }
 
-// addTo adds c times the elements from lo on to t, or overwrites t if first.
-func (v reals) addTo(t []float64, c float64, lo int, first bool) {
-	if v.narrow != nil {
-		accumulate(t, c, v.narrow[lo:], first)
-	} else {
-		accumulate(t, c, v.wide[lo:], first)
+// reduction returns a step that takes passes of one length through n items in chunks, and adds up
+// their inner products in order. If first is not nil, it computes a chunk of pass k's first term.
+func (d *Device) reduction(n, grain int, passes []pass, first func(k, lo, hi int, w *worker) simd.Vector) func() {
+	width, count := passes[0].length/max(1, n), chunks(n, grain)
+	if len(d.sums) < count*len(passes) {
+		d.sums = make([][2]float64, count*len(passes))
 	}
-}
-
-func accumulate[T float](t []float64, c float64, x []T, first bool) {
-	x = x[:len(t)]
-	if first {
-		for i, xi := range x {
-			t[i] = c * float64(xi)
-		}
-		return
-	}
-	for i, xi := range x {
-		t[i] += c * float64(xi)
-	}
-}
-
-func (v reals) store(t []float64, lo int) {
-	if v.wide != nil {
-		copy(v.wide[lo:], t)
-	} else if v.narrow != nil {
-		out := v.narrow[lo:][:len(t)]
-		for i, ti := range t {
-			out[i] = float32(ti)
-		}
-	}
-}
-
-// dotter takes one chunk's share of a kernel's inner products.
-type dotter struct {
-	with []reals
-	sums *[2]float64
-	_    [64]byte // a cache line for each thread
-}
-
-// add takes the products of y's elements [lo, hi).
-func (t *dotter) add(y reals, lo, hi int) {
-	if y.narrow != nil {
-		addDots(t, y.narrow[lo:hi], lo)
-	} else {
-		addDots(t, y.wide[lo:hi], lo)
-	}
-}
-
-func addDots[T float](t *dotter, y []T, lo int) {
-	for k, with := range t.with {
-		if with.narrow != nil {
-			t.sums[k] = dot(y, with.narrow[lo:])
-		} else {
-			t.sums[k] = dot(y, with.wide[lo:])
-		}
-	}
-}
-
-func dot[S, T float](x []S, y []T) float64 {
-	var s0, s1, s2, s3 float64
-	y = y[:len(x)]
-	for ; len(x) >= 4 && len(y) >= 4; x, y = x[4:], y[4:] {
-		s0 += float64(x[0]) * float64(y[0])
-		s1 += float64(x[1]) * float64(y[1])
-		s2 += float64(x[2]) * float64(y[2])
-		s3 += float64(x[3]) * float64(y[3])
-	}
-	for i, xi := range x {
-		s0 += float64(xi) * float64(y[i])
-	}
-	return (s0 + s1) + (s2 + s3)
-}
-
-// reduce queues a loop over [0, n) whose chunks contribute to dots, which it sums in order.
-func (d *Device) reduce(n, grain int, dots backend.Dots, body func(lo, hi, worker int, t *dotter)) {
-	out := view[float64](d, dots.Out)
-	with := make([]reals, len(out))
-	for k := range with {
-		with[k] = d.reals(dots.With[k])
-	}
-	count := chunks(n, grain)
-	if len(d.sums) < count {
-		d.sums = make([][2]float64, count)
-	}
-	sums, dotters := d.sums[:count], make([]dotter, d.team.size)
-	loop := d.team.job(n, grain, func(lo, hi, worker int) {
-		t := &dotters[worker]
-		t.with, t.sums = with, &sums[lo/grain]
-		body(lo, hi, worker, t)
-	})
-	d.do(func() {
-		loop()
-		for k := range out {
-			out[k] = 0
-			for _, part := range sums {
-				out[k] += part[k]
+	sums := d.sums
+	loop := d.team.job(n, grain, func(lo, hi, thread int) {
+		w := d.worker(thread)
+		for k := range passes {
+			s, from, to := &passes[k].Sum, lo*width, hi*width
+			if first != nil {
+				w.sum = *s
+				w.sum.Skip(from)
+				w.sum.X[0] = first(k, lo, hi, w)
+				s, from, to = &w.sum, 0, to-from
+			}
+			dot0, dot1 := d.kernels.Sum(s, from, to)
+			if passes[k].dots != nil {
+				sums[k*count+lo/grain] = [2]float64{dot0, dot1}
 			}
 		}
 	})
+	return func() {
+		loop()
+		for k := range passes {
+			for j := range passes[k].dots {
+				total := 0.0
+				for _, part := range sums[k*count:][:count] {
+					total += part[j]
+				}
+				passes[k].dots[j] = total
+			}
+		}
+	}
 }
 
 // coefficient returns a function that reads a term's factor.
@@ -142,52 +98,60 @@ func (d *Device) coefficient(t backend.Term) func() float64 {
 	}
 }
 
+// vectorGrain is the elements in one chunk of a plain pass.
+const vectorGrain = 8 * rowGrain
+
 func (d *Device) Combine(c backend.Combination) {
-	var vectors []reals
-	var factors []func() float64
-	for _, t := range c.Terms {
-		if t.X.Present() {
-			vectors, factors = append(vectors, d.reals(t.X)), append(factors, d.coefficient(t))
-		}
+	passes := []pass{d.newPass(c.Y.Len, c.Dots, c.Y, c.Copy)}
+	p := &passes[0]
+	if c.Discard {
+		p.Out[0] = simd.Vector{}
 	}
-	y, second := d.reals(c.Y), d.reals(c.Copy)
-	scratch := make([][rowGrain]float64, d.team.size)
-	d.reduce(c.Y.Len, rowGrain, c.Dots, func(lo, hi, worker int, dots *dotter) {
-		t := scratch[worker][:hi-lo]
-		for k, x := range vectors {
-			x.addTo(t, factors[k](), lo, k == 0)
+	var factors [3]func() float64
+	for k, t := range c.Terms {
+		p.X[k], factors[k] = p.operand(t.X), d.coefficient(t)
+	}
+	step := d.reduction(c.Y.Len, vectorGrain, passes, nil)
+	d.do(func() {
+		for k, factor := range factors {
+			p.F[k] = factor()
 		}
-		if !c.Discard {
-			y.store(t, lo)
-		}
-		second.store(t, lo)
-		addDots(dots, t, lo)
+		step()
 	})
 }
 
-func (d *Device) ScaleRows(result backend.Buffer, alpha float64, diag backend.Buffer, n int, in backend.Buffer, dots backend.Dots) {
-	y, x, scale := d.reals(result), d.reals(in), d.reals(diag)
-	scratch := make([][rowGrain]float64, d.team.size)
-	d.reduce(result.Len, rowGrain/n*n, dots, func(lo, hi, worker int, dots *dotter) {
-		t := scratch[worker][:hi-lo]
-		x.addTo(t, alpha, lo, true)
-		if scale.narrow != nil {
-			scaleBlocks(t, scale.narrow[lo*n:hi*n], n)
+func (d *Device) ScaleRows(y backend.Buffer, alpha float64, diag backend.Buffer, n int, in backend.Buffer, dots backend.Dots) {
+	p := d.newPass(y.Len, dots, y)
+	x, scale := p.operand(in), p.operand(diag)
+	p.F[0] = alpha
+	if n == 1 {
+		p.X[0], p.D = x, scale
+		d.do(d.reduction(y.Len, vectorGrain, []pass{p}, nil))
+		return
+	}
+	d.do(d.reduction(y.Len/n, rowGrain/n, []pass{p}, func(_, lo, hi int, w *worker) simd.Vector {
+		t := scratch[float64](w)[:(hi-lo)*n]
+		w.widen = simd.Sum{F: [3]float64{1}, X: [3]simd.Vector{x}}
+		w.widen.Skip(lo * n)
+		w.widen.Out[0].Wide = t
+		d.kernels.Sum(&w.widen, 0, len(t))
+		if scale.Narrow != nil {
+			scaleBlocks(t, scale.Narrow[lo*n*n:], n)
 		} else {
-			scaleBlocks(t, scale.wide[lo*n:hi*n], n)
+			scaleBlocks(t, scale.Wide[lo*n*n:], n)
 		}
-		y.store(t, lo)
-		addDots(dots, t, lo)
-	})
+		return simd.Vector{Wide: t}
+	}))
 }
 
-func (d *Device) Noise(result backend.Buffer, first int64) {
-	y := d.reals(result)
-	d.team.each(result.Len, rowGrain, func(lo, hi, _ int) {
-		var t [rowGrain]float64
-		for i := lo; i < hi; i++ {
-			t[i-lo] = float64(backend.Hash(uint32(first+int64(i))+1)>>8)/(1<<23) - 1
+func (d *Device) Noise(y backend.Buffer, first int64) {
+	p := d.newPass(y.Len, backend.Dots{}, y)
+	p.F[0] = 1
+	d.do(d.reduction(y.Len, rowGrain, []pass{p}, func(_, lo, hi int, w *worker) simd.Vector {
+		t := scratch[float64](w)[:hi-lo]
+		for i := range t {
+			t[i] = float64(backend.Hash(uint32(first+int64(lo+i))+1)>>8)/(1<<23) - 1
 		}
-		y.store(t[:hi-lo], lo)
-	})
+		return simd.Vector{Wide: t}
+	}))
 }

@@ -1,0 +1,52 @@
+package simd
+
+import "golang.org/x/sys/cpu"
+
+func best() Kernels {
+	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
+		return Portable
+	}
+	return Kernels{
+		Name:         "AVX2",
+		Narrow:       Products[float32, float32, float32]{slicedNarrow, rowsNarrow, tiledNarrow},
+		NarrowMatrix: Products[float32, float64, float64]{slicedNarrowMatrix, rowsNarrowMatrix, tiledNarrowMatrix},
+		NarrowVector: Products[float64, float32, float64]{slicedNarrowVector, rowsNarrowVector, tiledNarrowVector},
+		Wide:         Products[float64, float64, float64]{slicedWide, rowsWide, tiledWide},
+		Sum:          sumWithTail,
+		Merge:        mergeAVX2,
+		Rank:         rankAVX2,
+		AddTiles:     addTilesAVX2,
+	}
+}
+
+func slicedNarrow(t []float32, ptr, col []int32, val, x []float32)
+func slicedNarrowMatrix(t []float64, ptr, col []int32, val []float32, x []float64)
+func slicedNarrowVector(t []float64, ptr, col []int32, val []float64, x []float32)
+func slicedWide(t []float64, ptr, col []int32, val, x []float64)
+
+func rowsNarrow(t []float32, ptr, col []int32, val, x []float32)
+func rowsNarrowMatrix(t []float64, ptr, col []int32, val []float32, x []float64)
+func rowsNarrowVector(t []float64, ptr, col []int32, val []float64, x []float32)
+func rowsWide(t []float64, ptr, col []int32, val, x []float64)
+
+func tiledNarrow(t []float32, ptr, col []int32, val, x []float32, br, bc int)
+func tiledNarrowMatrix(t []float64, ptr, col []int32, val []float32, x []float64, br, bc int)
+func tiledNarrowVector(t []float64, ptr, col []int32, val []float64, x []float32, br, bc int)
+func tiledWide(t []float64, ptr, col []int32, val, x []float64, br, bc int)
+
+// sumAVX2 takes sixteen elements at a time.
+func sumAVX2(s *Sum, lo, hi int) (dot0, dot1 float64)
+
+func sumWithTail(s *Sum, lo, hi int) (dot0, dot1 float64) {
+	tail := hi - (hi-lo)%16
+	dot0, dot1 = sumAVX2(s, lo, tail)
+	if tail < hi {
+		rest0, rest1 := sum(s, tail, hi)
+		dot0, dot1 = dot0+rest0, dot1+rest1
+	}
+	return dot0, dot1
+}
+
+func mergeAVX2(m *Merger, col []int32, val []float64) bool
+func rankAVX2(rank, keys []int64)
+func addTilesAVX2(t *Tiles, at []int32, sums, left, right []float64)
