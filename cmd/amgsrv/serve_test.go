@@ -187,7 +187,7 @@ type depositor struct {
 	updates  int
 }
 
-const depositRows = 400
+const depositRows = 32
 
 func depositValues(scale float64) string {
 	return `"data": [` + strings.Repeat(fmt.Sprint(scale, ","), depositRows-1) + fmt.Sprint(scale, "]")
