@@ -7,20 +7,14 @@ import (
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
 
-func (d *device) Pack(a backend.Matrix, kind backend.Kind, owned int, like *backend.Operator) *backend.Operator {
-	op, col := &backend.Operator{Matrix: a}, backend.Buffer{}
-	if like != nil {
-		*op = *like
-	} else {
-		op.Shift = d.lanes(a.Rows, a.NNZ(), 16)
-		op.Ptr, op.Col = d.Alloc(backend.Int32, a.Ptr.Len), d.Alloc(backend.Int32, a.NNZ())
-		d.Copy(op.Ptr, a.Ptr)
-		boundary, _ := d.Boundary(a, owned)
-		op.InteriorLo, op.InteriorHi = backend.LongestInterior(a.Rows, boundary)
-		col = op.Col
-	}
+func (d *device) Pack(a backend.Matrix, kind backend.Kind, owned int) *backend.Operator {
+	op := &backend.Operator{Matrix: a, Shift: d.lanes(a.Rows, a.NNZ(), 16)}
+	op.Ptr, op.Col = d.Alloc(backend.Int32, a.Ptr.Len), d.Alloc(backend.Int32, a.NNZ())
+	d.Copy(op.Ptr, a.Ptr)
+	boundary, _ := d.Boundary(a, owned)
+	op.InteriorLo, op.InteriorHi = backend.LongestInterior(a.Rows, boundary)
 	op.Val = d.Alloc(kind, a.Val.Len)
-	d.launch("pack", a.Rows<<op.Shift, csr(a, op.Shift), a.Area(), col, vector(op.Val))
+	d.launch("pack", a.Rows<<op.Shift, csr(a, op.Shift), a.Area(), op.Col, vector(op.Val))
 	return op
 }
 

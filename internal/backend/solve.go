@@ -3,8 +3,8 @@ package backend
 // SolveKernels are the closed set of operations in an iteration. They can be recorded.
 type SolveKernels interface {
 	// Pack copies a into the device's layout for products, with values of the given kind. The
-	// columns from owned on are ghosts. If like is a packed copy of a, its pattern is shared.
-	Pack(a Matrix, kind Kind, owned int, like *Operator) *Operator
+	// columns from owned on are ghosts. The layout does not depend on the kind, and Val holds all values.
+	Pack(a Matrix, kind Kind, owned int) *Operator
 	// Unpack returns a copy of the matrix that was packed.
 	Unpack(a *Operator) Matrix
 	// Product computes some rows of p. Boundary follows Interior, and completes the dots.

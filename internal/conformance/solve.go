@@ -19,14 +19,14 @@ func solveScenarios() map[string]scenario {
 	} {
 		scenarios[fmt.Sprint("product ", s)] = func(d backend.Device, rng *rand.Rand, out *recorder) {
 			a := random(d, rng, s)
-			var like *backend.Operator
+			var op *backend.Operator
 			for _, values := range reals {
-				like = d.Pack(a, values, a.Cols-1, like)
+				op = d.Pack(a, values, a.Cols-1)
 				for _, kind := range reals {
-					products(d, rng, like, kind, out)
+					products(d, rng, op, kind, out)
 				}
 			}
-			out.matrix("unpacked", d.Unpack(like))
+			out.matrix("unpacked", d.Unpack(op))
 		}
 	}
 	return scenarios

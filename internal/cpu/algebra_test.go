@@ -115,7 +115,7 @@ func TestProductAndItsEpilogue(t *testing.T) {
 		a, dense := c.matrix(1+c.IntN(70), 1+c.IntN(70), br, []int{br, c.side()}[c.IntN(2)])
 		n, width := dense.Dims()
 		kind := max(values, input)
-		op := c.Pack(a, values, a.Cols-c.IntN(min(3, a.Cols)), nil)
+		op := c.Pack(a, values, a.Cols-c.IntN(min(3, a.Cols)))
 		c.equal("the unpacked matrix", c.dense(c.Unpack(op)), dense, values)
 		for operands := range 8 {
 			x, denseX := c.vector(input, width)

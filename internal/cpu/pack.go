@@ -15,15 +15,11 @@ const rowOverhead = 8
 func isSliced(a *backend.Operator) bool { return a.Shift != sharedRows }
 
 // Pack slices a scalar matrix, unless its rows are so uneven that the filling would cost more.
-func (d *Device) Pack(a backend.Matrix, kind backend.Kind, owned int, like *backend.Operator) *backend.Operator {
+func (d *Device) Pack(a backend.Matrix, kind backend.Kind, owned int) *backend.Operator {
 	op := &backend.Operator{Matrix: a}
-	if like != nil {
-		*op = *like
-	} else {
-		d.packPattern(op)
-		boundary, _ := d.Boundary(a, owned)
-		op.InteriorLo, op.InteriorHi = backend.LongestInterior(a.Rows, boundary)
-	}
+	d.packPattern(op)
+	boundary, _ := d.Boundary(a, owned)
+	op.InteriorLo, op.InteriorHi = backend.LongestInterior(a.Rows, boundary)
 	switch {
 	case !isSliced(op):
 		op.Val = backend.Converted(d, a.Val, kind)

@@ -12,7 +12,7 @@ type Operator struct {
 
 // Pack returns a as an operator with values of the given kind.
 func (a Matrix) Pack(kind backend.Kind) *Operator {
-	return &Operator{a.Rank, a.Rank.Dev.Pack(a.Matrix, kind, a.Owned(), nil), a.Exchanger(a.BC), a}
+	return &Operator{a.Rank, a.Rank.Dev.Pack(a.Matrix, kind, a.Owned()), a.Exchanger(a.BC), a}
 }
 
 // Unpack returns a copy of the matrix that was packed.
