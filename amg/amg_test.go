@@ -64,6 +64,7 @@ func (p problem) cycle(t *testing.T, names []string, use func(apply func(b []flo
 			near = backend.Put(r.Dev, model.Vector((hi-lo)*v.Cols, func(k int) float64 { return v.Column(k % v.Cols)[lo+k/v.Cols] }))
 		}
 		h := amg.Build(a, near, p.Multigrid)
+		h.Finish(a.Pack(p.Values))
 		var x backend.Buffer
 		program := r.Dev.Record(func() { x = h.Apply(backend.Dots{}) })
 		use(func(b []float64) []float64 {

@@ -82,7 +82,7 @@ func (s gaussSeidel) smooth(l *level, x backend.Buffer, sweeps int, backward boo
 // order: M = (E + L) E⁻¹ (E + U), where M and A have the same diagonal.
 type dilu struct{ colours }
 
-// diluDamping keeps the step convergent where M is not much larger than A / 2.
+// diluDamping keeps the step convergent up to ρ(M⁻¹ A) = 2.
 const diluDamping = 0.9
 
 func (s dilu) smooth(l *level, x backend.Buffer, sweeps int, _ bool, dots backend.Dots) backend.Buffer {

@@ -40,10 +40,12 @@ type climb struct {
 
 	original  *engine.Task // as it was before any projection
 	projected bool
+	afresh    bool // the attempt starts from the user's guess, not from the best x
 	// Of the latest attempt: its rung, whether its coarsening was an earlier one's, its first residual.
 	tried  int
 	reused bool
 	start  float64
+	logged int // the history before it
 }
 
 func (s *Solver) newClimb(o Options, report *Report, column int, progress func(Progress)) *climb {
@@ -74,9 +76,11 @@ func (s *Solver) startTogether(ctx context.Context, group []*climb) error {
 	if err != nil && !s.retreat(err) {
 		return err
 	}
-	for k, result := range results {
+	for k, c := range group {
 		if err == nil {
-			group[k].record(tasks[k], result)
+			c.record(tasks[k], results[k])
+		} else {
+			c.history = nil
 		}
 	}
 	return nil
@@ -91,6 +95,7 @@ func (c *climb) run(ctx context.Context) error {
 		case err == nil:
 			again = c.advance()
 		case c.retreat(err):
+			c.history = c.history[:c.logged]
 		case len(c.attempts) == 0 || !errors.Is(err, ErrNoResources):
 			return err
 		default: // no further rung could be set up
@@ -102,6 +107,9 @@ func (c *climb) run(ctx context.Context) error {
 	}
 	return nil
 }
+
+// surelyRounding is a relative residual below which no other method is tried against rounding.
+const surelyRounding = 1e-11
 
 // advance decides, after an attempt, whether there is another to make, and readies it.
 func (c *climb) advance() bool {
@@ -115,10 +123,13 @@ func (c *climb) advance() bool {
 		}
 	case !c.projected && c.project(true):
 		c.projected = true
-	case c.rounding || c.tried+1 >= len(c.ladder):
+	case c.tried+1 >= len(c.ladder) || c.rounding && (c.residual < surelyRounding || c.afresh):
 		return false
-	case c.rung == c.tried: // or another column has climbed meanwhile
-		c.rung, c.built = c.rung+1, false
+	default:
+		// Rounding this early may come from an x that has swollen along a null space.
+		if c.afresh = c.rounding; c.rung == c.tried { // or another column has climbed meanwhile
+			c.rung, c.built = c.rung+1, false
+		}
 	}
 	return true
 }
@@ -149,7 +160,10 @@ func (c *climb) nextTask(ctx context.Context) engine.Task {
 	if len(c.attempts) > 0 {
 		t.X = make([]float64, len(t.X))
 	}
-	t.MaxIterations = c.limit - c.iterations
+	if c.afresh {
+		t.Guess = c.original.Guess
+	}
+	t.MaxIterations, c.logged = c.limit-c.iterations, len(c.history)
 	if c.rung+1 < len(c.ladder) {
 		t.Patience = t.MaxIterations / 2
 	}
@@ -175,11 +189,13 @@ func (c *climb) nextTask(ctx context.Context) engine.Task {
 func (c *climb) record(t engine.Task, result krylov.Result) {
 	r, best, start := c.ladder[c.tried], c.task.X, c.start
 	c.status, c.rounding, c.iterations = Status(result.Status), result.Rounding, c.iterations+result.Iterations
+	c.logged = len(c.history)
 	c.attempts = append(c.attempts, Attempt{r.Preconditioner, r.name(), r.why, c.status, result.Iterations})
 	if c.status == Converged {
 		c.reuse.observe(result.Iterations, start, result.Residual)
 	}
 	switch {
+	case c.afresh && !(result.Residual < c.residual):
 	case result.Residual <= start || c.status == Converged:
 		copyUnlessSame(best, t.X)
 		c.task.Guess, c.residual = best, finite(result.Residual)

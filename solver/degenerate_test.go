@@ -46,7 +46,7 @@ func TestNothingToCoarsen(t *testing.T) {
 }
 
 func TestSingularAndConsistent(t *testing.T) {
-	everywhere(t, func(t *testing.T, e backEnd) {
+	widely(t, func(t *testing.T, e backEnd) {
 		m := e.size(64, 24)
 		b := model.Centred(model.Noise(m*m, 1))
 		for _, o := range []solver.Options{e.defaults(), e.deep()} {

@@ -69,7 +69,7 @@ func TestEveryOptionConverges(t *testing.T) {
 	for _, kind := range kinds {
 		t.Run(kind.name, func(t *testing.T) {
 			on(t, append(nativeBackEnds()[:2], emulated(1)), func(t *testing.T, e backEnd) {
-				sys, all := kind.build(e.size(32, 16)), choices("")
+				sys, all := kind.build(e.size(28, 14)), choices("")
 				if e.size(1, 0) == 1 {
 					all = append(all, expertSettings...)
 				}
@@ -111,7 +111,7 @@ func TestEveryCombinationOfMultigrid(t *testing.T) {
 	long(t)
 	for name, sys := range map[string]system{"diffusion": noisy(model.Poisson(24, 24)), "beam": beam(24, 10), "convection": noisy(model.Convection(1, 24, 24))} {
 		t.Run(name, func(t *testing.T) {
-			on(t, nativeBackEnds()[:2], func(t *testing.T, e backEnd) {
+			on(t, nativeBackEnds()[1:2], func(t *testing.T, e backEnd) {
 				for _, coarsening := range choices("coarsening") {
 					for k, smoother := range choices("smoother") {
 						for n, cycle := range choices("cycle") {

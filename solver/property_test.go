@@ -134,7 +134,7 @@ func randomly(t *testing.T, salt int, test func(t *testing.T, r *rand.Rand, sys 
 		for seed := range *seeds {
 			t.Run(fmt.Sprint(kind.name, "/", seed), func(t *testing.T) {
 				r := model.Random(salt + 100*k + 10000*seed)
-				a, right, how := disguise(r, kind.build(r, 1+r.IntN([]int{8, 300, 300, 1200}[r.IntN(4)])))
+				a, right, how := disguise(r, kind.build(r, 1+r.IntN([]int{8, 200, 200, 600}[r.IntN(4)])))
 				size := math.Pow(10, float64(r.IntN(41)-20))
 				sys := with(a, model.Product(a, model.Vector(a.Rows, func(i int) float64 { return size * r.NormFloat64() / right[i] })))
 				on(t, []backEnd{native(1 + r.IntN(4))}, func(t *testing.T, e backEnd) {

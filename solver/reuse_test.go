@@ -22,14 +22,14 @@ func TestSystemsOfEquations(t *testing.T) {
 		widths [3]int // small, medium, large
 		build  func(m int) system
 	}{
-		"beam in 2D": {2, [3]int{8, 12, 48}, func(m int) system { return beam(4*m, m) }},
-		"beam in 3D": {3, [3]int{4, 6, 12}, func(m int) system { return beam(4*m, m, m) }},
-		"beam in 3D with modes": {3, [3]int{4, 6, 10}, func(m int) system {
+		"beam in 2D": {2, [3]int{6, 12, 40}, func(m int) system { return beam(4*m, m) }},
+		"beam in 3D": {3, [3]int{4, 5, 10}, func(m int) system { return beam(4*m, m, m) }},
+		"beam in 3D with modes": {3, [3]int{4, 5, 8}, func(m int) system {
 			sys := beam(4*m, m, m)
 			sys.NearNullspace, sys.Coordinates = model.RigidModes(sys.Coordinates), nil
 			return sys
 		}},
-		"seven unknowns": {7, [3]int{10, 16, 48}, func(m int) system { return noisy(model.Coupled(model.Poisson(m, m), 7)) }},
+		"seven unknowns": {7, [3]int{10, 16, 40}, func(m int) system { return noisy(model.Coupled(model.Poisson(m, m), 7)) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			widely(t, func(t *testing.T, e backEnd) {

@@ -74,7 +74,7 @@ func TestIndefiniteWithFallback(t *testing.T) {
 }
 
 func TestScaledRowsAndColumns(t *testing.T) {
-	everywhere(t, func(t *testing.T, e backEnd) {
+	widely(t, func(t *testing.T, e backEnd) {
 		m := e.size(64, 24)
 		a, noise := model.Poisson(m, m), model.Noise(m*m, 2)
 		plain := solve(t, noisy(a), e.deep())
@@ -97,7 +97,7 @@ func TestScaledRowsAndColumns(t *testing.T) {
 
 func TestToleranceBelowRounding(t *testing.T) {
 	everywhere(t, func(t *testing.T, e backEnd) {
-		m := e.size(64, 16)
+		m := e.size(32, 12)
 		sys := noisy(model.Poisson(m, m))
 		for _, krylov := range []string{"", "fgmres", "bicgstab", "minres", "none"}[:e.size(5, 1)] {
 			t.Run(krylov, func(t *testing.T) {

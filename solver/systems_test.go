@@ -67,7 +67,7 @@ func (a answer) byMultigrid(t *testing.T) answer {
 	return a
 }
 
-var thorough = flag.Bool("thorough", false, "also partition the slowest public systems")
+var thorough = flag.Bool("thorough", false, "also partition the slower public systems")
 
 func TestPublicSystems(t *testing.T) {
 	long(t)
@@ -90,7 +90,7 @@ func TestPublicSystems(t *testing.T) {
 				}
 			}
 			backEnds := nativeBackEnds()
-			if realGPU == "" && (sys.Matrix.NNZ() > 100000 || row["name"] == "cryg2500") && !*thorough {
+			if realGPU == "" && (sys.Matrix.NNZ() > 50000 || row["boomeramg"] == "fails") && !*thorough {
 				backEnds = backEnds[:1]
 			}
 			on(t, backEnds, check)

@@ -62,7 +62,7 @@ KERNEL(pivots, PivotsArgs) {
   bool safe = true;
   for (int r = 0; r < n; r++) {
     double pivot = diagonal ? diagonal[r * n + r] : 0;
-    safe = safe && x[r * n + r] * copysign(1.0, pivot) <= 0.9 * fabs(pivot);
+    safe = safe && x[r * n + r] * copysign(1.0, pivot) <= fabs(pivot) / 3;
   }
   for (int e = 0; e < area; e++) x[e] = (diagonal ? diagonal[e] : 0) - (safe ? x[e] : 0);
   invert(x, n, a.floor);

@@ -31,7 +31,8 @@ type CoarseningKernels interface {
 	Colour(next, keys Buffer, a Matrix, pending Buffer, round int)
 	// Pivots computes the diagonal E of DILU for the listed rows, all of one colour:
 	// inverse_i = (a_ii − Σ a_ij inverse_j a_ji)⁻¹, over the owned j of earlier colours. A row
-	// keeps a_ii if that sum would take more than nine tenths of any entry on the diagonal.
+	// keeps a_ii if that sum would take more than a third of any entry on the diagonal,
+	// which for a definite scalar matrix keeps ρ(M⁻¹ A) ≤ 2.
 	Pivots(inverse Buffer, a Matrix, keys, rows Buffer, floor float64)
 
 	// Weigh prepares one pass of interpolation, P ← (diag(self) + diag(scale) offdiag(s)) P.
