@@ -27,16 +27,15 @@ type Merger struct {
 func merge(m *Merger, col []int32, val []float64) bool {
 	end := m.N
 	for k, j := range col {
-		w := val[k]
+		w, lo, hi := val[k], m.RightPtr[j], m.RightPtr[j+1]
 		if m.Weighted {
 			if w *= m.Scale; j == m.Diagonal {
 				w = m.Self
 			}
 			if w == 0 {
-				continue
+				hi = lo
 			}
 		}
-		lo, hi := m.RightPtr[j], m.RightPtr[j+1]
 		if end+int(hi-lo)+Lanes > len(m.Col) {
 			return false
 		}

@@ -1,0 +1,155 @@
+package simd
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// twins runs a seeded trial on both implementations, and compares the results.
+func twins(t *testing.T, tolerance float64, trial func(k *Kernels, rng *rand.Rand) []float64) {
+	t.Helper()
+	if Best.Name == Portable.Name {
+		t.Skip("there is no assembly for this processor")
+	}
+	for seed := range uint64(200) {
+		want, got := trial(&Portable, rand.New(rand.NewPCG(seed, 1))), trial(&Best, rand.New(rand.NewPCG(seed, 1)))
+		if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) <= tolerance*(1+math.Abs(b)) }) {
+			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
+		}
+	}
+}
+
+// numbers returns n random numbers, followed by NaN, which must not reach a result.
+func numbers[T Float](rng *rand.Rand, n int) []T {
+	s := slices.Repeat([]T{T(math.NaN())}, n+Slack)
+	for i := range n {
+		s[i] = T(2*rng.Float64() - 1)
+	}
+	return s[:n]
+}
+
+// pattern returns rows of up to longest units of entries, followed by columns that are out of range.
+func pattern(rng *rand.Rand, rows, cols, longest, unit int) (ptr, col []int32) {
+	ptr = []int32{0}
+	for range rows {
+		for range unit * rng.IntN(longest+1) {
+			col = append(col, rng.Int32N(int32(cols)))
+		}
+		ptr = append(ptr, int32(len(col)))
+	}
+	return ptr, append(col, slices.Repeat([]int32{math.MaxInt32}, Slack)...)[:len(col)]
+}
+
+func widen[T Float | int32 | int64](s []T) (wide []float64) {
+	for _, v := range s {
+		wide = append(wide, float64(v))
+	}
+	return wide
+}
+
+func TestProducts(t *testing.T) {
+	testProducts(t, 1e-4, func(k *Kernels) Products[float32, float32, float32] { return k.Narrow })
+	testProducts(t, 1e-13, func(k *Kernels) Products[float32, float64, float64] { return k.NarrowMatrix })
+	testProducts(t, 1e-13, func(k *Kernels) Products[float64, float32, float64] { return k.NarrowVector })
+	testProducts(t, 1e-13, func(k *Kernels) Products[float64, float64, float64] { return k.Wide })
+}
+
+func testProducts[V, X, W Float](t *testing.T, tolerance float64, of func(*Kernels) Products[V, X, W]) {
+	const cols = 11
+	twins(t, tolerance, func(k *Kernels, rng *rand.Rand) []float64 {
+		slices := rng.IntN(5)
+		ptr, col := pattern(rng, slices, cols, 5, Lanes)
+		val, out := numbers[V](rng, len(col)), numbers[W](rng, slices*Lanes)
+		for e := range col {
+			if rng.IntN(4) == 0 {
+				col[e], val[e] = -1, 0
+			}
+		}
+		of(k).Sliced(out, ptr, col, val, numbers[X](rng, cols))
+		return widen(out)
+	})
+	twins(t, tolerance, func(k *Kernels, rng *rand.Rand) []float64 {
+		out := numbers[W](rng, rng.IntN(9))
+		ptr, col := pattern(rng, len(out), cols, 30, 1)
+		of(k).Rows(out, ptr, col, numbers[V](rng, len(col)), numbers[X](rng, cols))
+		return widen(out)
+	})
+	twins(t, tolerance, func(k *Kernels, rng *rand.Rand) []float64 {
+		rows, br, bc := rng.IntN(5), 3+3*rng.IntN(3), 3+3*rng.IntN(3)
+		ptr, col := pattern(rng, rows, cols, 4, 1)
+		out := numbers[W](rng, rows*br)
+		of(k).Tiled(out, ptr, col, numbers[V](rng, len(col)*br*bc), numbers[X](rng, cols*bc), br, bc)
+		return widen(out)
+	})
+}
+
+func TestSum(t *testing.T) {
+	for _, narrow := range []bool{false, true} {
+		twins(t, map[bool]float64{false: 1e-13, true: 1e-6}[narrow], func(k *Kernels, rng *rand.Rand) []float64 {
+			n := 1 + rng.IntN(300)
+			vector := func(narrow bool) Vector {
+				choices := []Vector{{}, {Wide: numbers[float64](rng, n)}, {Narrow: numbers[float32](rng, n)}}
+				if !narrow {
+					return choices[rng.IntN(2)]
+				}
+				return choices[rng.IntN(3)]
+			}
+			s := &Sum{F: [3]float64(numbers[float64](rng, 3)), X: [3]Vector{vector(true), vector(true), vector(true)},
+				D: vector(true), Out: [2]Vector{vector(narrow), vector(narrow)}}
+			s.X[2], s.With = []Vector{s.X[2], s.Out[0]}[rng.IntN(2)], [2]Vector{vector(true), s.Out[1]}
+			dot0, dot1 := k.Sum(s, rng.IntN(n), n)
+			return slices.Concat([]float64{dot0, dot1}, s.Out[0].Wide, widen(s.Out[0].Narrow), s.Out[1].Wide, widen(s.Out[1].Narrow))
+		})
+	}
+}
+
+func TestMerge(t *testing.T) {
+	twins(t, 0, func(k *Kernels, rng *rand.Rand) (results []float64) {
+		const inner, cols = 9, 40
+		room := Lanes + rng.IntN(200)
+		m := &Merger{Weighted: rng.IntN(2) == 0, Col: make([]int32, room), Val: make([]float64, room), Sums: make([]float64, cols), Seen: make([]uint8, cols)}
+		m.RightPtr, m.RightCol = pattern(rng, inner, cols, 20, 1)
+		m.RightVal = numbers[float64](rng, len(m.RightCol))
+		for range 6 {
+			_, col := pattern(rng, 1, inner, 6, 1)
+			m.Diagonal, m.Scale, m.Self = rng.Int32N(inner), float64(rng.IntN(3)), -float64(rng.IntN(2))
+			if k.Merge(m, col, numbers[float64](rng, len(col))) {
+				results = append(results, float64(m.N))
+			}
+		}
+		if slices.Max(m.Seen) != 0 {
+			t.Errorf("%s leaves columns marked", k.Name)
+		}
+		return slices.Concat(results, widen(m.Col[:m.N]), m.Val[:m.N], m.Sums)
+	})
+}
+
+func TestRank(t *testing.T) {
+	twins(t, 0, func(k *Kernels, rng *rand.Rand) []float64 {
+		n := rng.IntN(40)
+		keys, rank := make([]int64, n, n+Lanes), make([]int64, n, n+Lanes)
+		for i := range keys {
+			keys[i] = int64(rng.Uint64())
+		}
+		k.Rank(rank, keys)
+		return widen(rank)
+	})
+}
+
+func TestAddTiles(t *testing.T) {
+	twins(t, 1e-14, func(k *Kernels, rng *rand.Rand) (results []float64) {
+		tiles := &Tiles{Inner: 3 + rng.IntN(4), Width: 1 + rng.IntN(9)}
+		tiles.Stride = (tiles.Width + 3) / 4 * 4
+		at, sums := make([]int32, rng.IntN(6)), numbers[float64](rng, 4*3*tiles.Stride)
+		for e := range at {
+			at[e] = int32(rng.IntN(4) * 3 * tiles.Stride)
+		}
+		k.AddTiles(tiles, at, sums, numbers[float64](rng, 3*tiles.Inner), numbers[float64](rng, len(at)*tiles.Inner*tiles.Width))
+		for row := range slices.Chunk(sums, tiles.Stride) {
+			results = append(results, row[:tiles.Width]...)
+		}
+		return results
+	})
+}
