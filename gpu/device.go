@@ -29,6 +29,7 @@ type device struct {
 	base     backend.Mark   // what is older lives as long as the device
 	partials backend.Buffer // of reductions and scans
 	status   backend.Buffer // what a scan reports; see totals
+	words    []int32        // host memory for bitmaps
 }
 
 // Open returns a device on a GPU. It is for package solver, whose internal types it takes.

@@ -1,7 +1,7 @@
 package gpu
 
 import (
-	"math/bits"
+	"slices"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
@@ -76,27 +76,35 @@ func (d *device) ScatterAdd(dst, src, index backend.Buffer) {
 	d.launch("scatter_add", index.Len, dst, src, index, index.Len, 1)
 }
 
+// columnsPerThread is for the kernels that run through a matrix's columns regardless of rows.
+const columnsPerThread = 8
+
 func (d *device) Renumber(col backend.Buffer, lo, hi, shift int, from, to backend.Buffer) {
-	d.launch("renumber", ceilDiv(col.Len, 8), col, col.Len, lo, hi, shift, from, to, from.Len)
+	d.launch("renumber", ceilDiv(col.Len, columnsPerThread), col, col.Len, lo, hi, shift, from, to, from.Len)
 }
 
-func (d *device) Boundary(a backend.Matrix, owned int) (rows []int32, used []bool) {
-	used = make([]bool, a.Cols-owned)
-	if len(used) == 0 {
-		return nil, used
+func (d *device) Boundary(a backend.Matrix, owned int) []int32 {
+	if a.Cols == owned {
+		return nil
 	}
-	rowWords := ceilDiv(a.Rows, 32)
-	bitmap := backend.Zeros(d, backend.Int32, rowWords+ceilDiv(len(used), 32))
-	d.eachRow("boundary", a, owned, bitmap, bitmap.Slice(rowWords, bitmap.Len))
-	for w, word := range backend.Get[int32](d, bitmap) {
-		for set := uint32(word); set != 0; set &= set - 1 {
-			if at := 32*w + bits.TrailingZeros32(set); w < rowWords {
-				rows = append(rows, int32(at))
-			} else {
-				used[at-32*rowWords] = true
-			}
-		}
+	return d.marked(a.Rows, 0, func(bitmap backend.Buffer) { d.eachRow("boundary", a, owned, bitmap) })
+}
+
+func (d *device) Occurring(a backend.Matrix, first int) []int32 {
+	if a.Cols == first {
+		return nil
 	}
+	return d.marked(a.Cols-first, first, func(bitmap backend.Buffer) {
+		d.launch("occurring", ceilDiv(a.NNZ(), columnsPerThread), a.Col, a.NNZ(), first, bitmap)
+	})
+}
+
+// marked returns first plus the position of each of n bits that a kernel sets.
+func (d *device) marked(n, first int, mark func(bitmap backend.Buffer)) []int32 {
+	bitmap := backend.Zeros(d, backend.Int32, ceilDiv(n, 32))
+	mark(bitmap)
+	d.words = slices.Grow(d.words[:0], bitmap.Len)[:bitmap.Len]
+	d.Download(backend.AsBytes(d.words), bitmap)
 	d.Free(bitmap)
-	return rows, used
+	return backend.SetBits(d.words, first)
 }

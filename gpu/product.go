@@ -11,7 +11,7 @@ func (d *device) Pack(a backend.Matrix, kind backend.Kind, owned int) *backend.O
 	op := &backend.Operator{Matrix: a, Shift: d.lanes(a.Rows, a.NNZ(), 16)}
 	op.Ptr, op.Col = d.Alloc(backend.Int32, a.Ptr.Len), d.Alloc(backend.Int32, a.NNZ())
 	d.Copy(op.Ptr, a.Ptr)
-	boundary, _ := d.Boundary(a, owned)
+	boundary := d.Boundary(a, owned)
 	op.InteriorLo, op.InteriorHi = backend.LongestInterior(a.Rows, boundary)
 	op.Val = d.Alloc(kind, a.Val.Len)
 	d.launch("pack", a.Rows<<op.Shift, csr(a, op.Shift), a.Area(), op.Col, vector(op.Val))
@@ -88,7 +88,7 @@ func (d *device) product(a *backend.Operator, ps []backend.Product, part backend
 		places = batch
 	}
 	for range places - len(ps) {
-		operands = append(operands, 0, 0, 0, 0, 0, d.dots(backend.Dots{}, first.Y, 0))
+		operands = append(operands, 0, first.X, 0, 0, 0, d.dots(backend.Dots{}, first.Y, 0))
 	}
 	if label := d.label; d.profiled {
 		d.label = fmt.Sprintf("%s %d×%d", label, rows, a.Cols*a.BC)

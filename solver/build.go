@@ -73,6 +73,7 @@ func (s *Solver) buildRung(ctx context.Context) error {
 			return err
 		}
 		s.traits = newTraits(survey, s.system)
+		s.traits.onGPU = s.system.anywhere(s.place.UsesGPU())
 		if s.traits.zero {
 			return errZeroMatrix
 		}

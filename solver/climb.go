@@ -40,6 +40,7 @@ type climb struct {
 
 	original  *engine.Task // as it was before any projection
 	projected bool
+	probed    bool // the attempt was stopped to start again on the projected b
 	afresh    bool // the attempt starts from the user's guess, not from the best x
 	// Of the latest attempt: its rung, whether its coarsening was an earlier one's, its first residual.
 	tried  int
@@ -116,6 +117,8 @@ func (c *climb) advance() bool {
 	switch {
 	case c.status == Converged || c.status == Cancelled || c.iterations >= c.limit:
 		return false
+	case c.probed:
+		c.probed = false
 	case c.reused && !c.rounding:
 		if c.built && c.engine.Reused() {
 			c.reuse.giveUp("convergence had slowed")
@@ -154,6 +157,9 @@ func (c *climb) attempt(ctx context.Context) error {
 	return err
 }
 
+// probeAt is the iteration at which a slow solve looks for singular components.
+const probeAt = 40
+
 // nextTask returns the task of an attempt on the present rung.
 func (c *climb) nextTask(ctx context.Context) engine.Task {
 	t := c.task
@@ -180,7 +186,11 @@ func (c *climb) nextTask(ctx context.Context) engine.Task {
 				c.progress(Progress{c.column, len(c.attempts), c.iterations + k, finite(residual)})
 			}
 		}
-		return ctx.Err() == nil
+		// Multigrid is never this slow on a dominant matrix, unless b is out of its reach.
+		if k == probeAt && c.traits.dominant && residual > 1e-3*c.start && !c.projected && c.project(true) {
+			c.projected, c.probed = true, true
+		}
+		return ctx.Err() == nil && !c.probed
 	}
 	return t
 }
@@ -189,6 +199,9 @@ func (c *climb) nextTask(ctx context.Context) engine.Task {
 func (c *climb) record(t engine.Task, result krylov.Result) {
 	r, best, start := c.ladder[c.tried], c.task.X, c.start
 	c.status, c.rounding, c.iterations = Status(result.Status), result.Rounding, c.iterations+result.Iterations
+	if c.probed && c.status == Cancelled {
+		c.status = Stagnated
+	}
 	c.logged = len(c.history)
 	c.attempts = append(c.attempts, Attempt{r.Preconditioner, r.name(), r.why, c.status, result.Iterations})
 	if c.status == Converged {

@@ -128,7 +128,12 @@ func multigrid(t traits, user, rung Options) method.Multigrid {
 	c.PreSweeps, c.PostSweeps = first(sweeps, user.PreSweeps, rung.PreSweeps), first(sweeps, user.PostSweeps, rung.PostSweeps)
 	c.MaxLevels = cmp.Or(user.MaxLevels, 30)
 	c.CoarsestRows = cmp.Or(user.CoarsestRows, 100)
-	c.ReplicateRows = cmp.Or(user.ReplicateRows, 20000)
+	// A level is replicated once exchanging its ghosts takes longer than working through all of it.
+	replicate := 5000
+	if t.onGPU {
+		replicate = 120000
+	}
+	c.ReplicateRows = cmp.Or(user.ReplicateRows, replicate)
 
 	precision := "mixed"
 	if t.decades > 16 { // too wide for float32

@@ -14,6 +14,7 @@ import (
 type traits struct {
 	rows, entries int64
 	blockSize     int
+	onGPU         bool // some partition is
 	modes         bool // near-nullspace vectors or coordinates were given
 
 	zero          bool

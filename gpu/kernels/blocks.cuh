@@ -17,9 +17,8 @@ struct InvertArgs { Csr m; i64 size, l1; double floor; double* out; };
 KERNEL(invert_diagonal, InvertArgs) {
   Row row(a.m);
   double diagonal = 0, others = 0;
-  row.each([&](int k) {
-    double v = __ldg(a.m.val + k);
-    if (__ldg(a.m.col + k) == row.i) diagonal = v;
+  row.entries(a.m, [&](int j, double v) {
+    if (j == row.i) diagonal = v;
     else others += fabs(v);
   });
   diagonal = row.sum(diagonal), others = row.sum(others);

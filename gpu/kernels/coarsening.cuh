@@ -9,10 +9,9 @@ struct FilterArgs { Csr m, out; int* counts; double* cuts; double threshold, dom
 KERNEL(filter_count, FilterArgs) {
   Row row(a.m);
   double diagonal = 0, sum = 0, lowest = 0, highest = 0;
-  row.each([&](int k) {
-    double v = __ldg(a.m.val + k);
+  row.entries(a.m, [&](int j, double v) {
     sum += v;
-    if (__ldg(a.m.col + k) == row.i) diagonal = v;
+    if (j == row.i) diagonal = v;
     else lowest = fmin(lowest, v), highest = fmax(highest, v);
   });
   diagonal = row.sum(diagonal), sum = row.sum(sum);
@@ -20,7 +19,7 @@ KERNEL(filter_count, FilterArgs) {
   if (diagonal != 0 && largest > 0 && (diagonal < 0 ? -sum : sum) <= a.dominance * fabs(diagonal))
     cut = copysign(fmax(a.threshold * largest, 5e-324), -diagonal);
   int n = 0;
-  row.each([&](int k) { n += __ldg(a.m.col + k) == row.i || strong(__ldg(a.m.val + k), cut); });
+  row.entries(a.m, [&](int j, double v) { n += j == row.i || strong(v, cut); });
   n = row.sum(n);
   if (row.leader()) a.counts[row.i] = n, a.cuts[row.i] = cut;
 }
@@ -63,7 +62,7 @@ DEVICE unsigned largest_key(const Csr& s, const unsigned* keys, bool wanted) {
   if (!__any_sync(ALL, wanted)) return 0;
   Row row(s, wanted ? thread_index() : s.rows << s.shift);
   unsigned largest = wanted ? __ldg(keys + row.i) : 0;
-  row.each([&](int k) { largest = max(largest, __ldg(keys + __ldg(s.col + k))); });
+  row.columns(s, [&](int j) { largest = max(largest, __ldg(keys + j)); });
   return row.largest(largest);
 }
 
@@ -99,20 +98,17 @@ enum Rule { LUMP, RESERVE, STRETCH, JOIN };
 struct WeighArgs { Csr s; i64 rule, settle; const unsigned* keys; const float* share; float* next; double *scale, *self; };
 KERNEL(weigh, WeighArgs) {
   Row row(a.s);
-  auto share = [&](int j) -> float {
-    if (a.share) return __ldg(a.share + j);
-    unsigned key = __ldg(a.keys + j);
-    return key >= COARSE || (key == ISOLATED && a.rule != JOIN);
-  };
-  const float own = row.live ? share(row.i) : 0;
+  // A point's state is its share's bits or, before the first pass, its key.
+  const unsigned* states = a.share ? reinterpret_cast<const unsigned*>(a.share) : a.keys;
+  auto state = [&](int j) { return __ldg(states + j); };
+  auto share = [&](unsigned bits) { return a.share ? __uint_as_float(bits) : float(bits >= COARSE || (bits == ISOLATED && a.rule != JOIN)); };
+  const float own = row.live ? share(state(row.i)) : 0;
   const bool stays = !row.live || __ldg(a.keys + row.i) != FINE || (a.settle && own > 0);
   if (stays) row.skip();
   double diagonal = 0, all = 0, reached = 0;
   int unreached = 0;
-  row.each([&](int k) {
-    int j = __ldg(a.s.col + k);
-    double v = __ldg(a.s.val + k);
-    float m = share(j);
+  row.entries(a.s, state, [&](int j, double v, unsigned bits) {
+    const float m = share(bits);
     if (j == row.i) diagonal = v;
     else all += v, reached += v * m, unreached += m == 0;
   });

@@ -90,6 +90,42 @@ struct Row : Group {
 #pragma unroll 4
     for (int k = lo + sub; k < hi; k += size) visit(k);
   }
+
+  // These two load several entries before they use the first. columns may visit one twice.
+  static constexpr int AHEAD = 4;
+  template <class F>
+  DEVICE void columns(const Csr& m, F visit) const {
+    for (int k = lo + sub; k < hi; k += 2 * AHEAD * size) {
+      int j[2 * AHEAD];
+#pragma unroll
+      for (int u = 0; u < 2 * AHEAD; u++) j[u] = __ldg(m.col + (k + u * size < hi ? k + u * size : k));
+#pragma unroll
+      for (int u = 0; u < 2 * AHEAD; u++) visit(j[u]);
+    }
+  }
+  // fetch(j) reads what visit(j, v, fetched) needs to know of column j.
+  template <class G, class F>
+  DEVICE void entries(const Csr& m, G fetch, F visit) const {
+    for (int k = lo + sub; k < hi; k += AHEAD * size) {
+      int j[AHEAD];
+      double v[AHEAD];
+      decltype(fetch(0)) fetched[AHEAD];
+#pragma unroll
+      for (int u = 0; u < AHEAD; u++) {
+        const int at = k + u * size < hi ? k + u * size : k;
+        j[u] = __ldg(m.col + at), v[u] = __ldg(m.val + at);
+      }
+#pragma unroll
+      for (int u = 0; u < AHEAD; u++) fetched[u] = fetch(j[u]);
+#pragma unroll
+      for (int u = 0; u < AHEAD; u++)
+        if (k + u * size < hi) visit(j[u], v[u], fetched[u]);
+    }
+  }
+  template <class F>
+  DEVICE void entries(const Csr& m, F visit) const {
+    entries(m, [](int) { return 0; }, [&](int j, double v, int) { visit(j, v); });
+  }
 };
 
 // block_reduce combines v over a block, in a fixed order. All threads get the result.

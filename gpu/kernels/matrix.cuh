@@ -122,30 +122,42 @@ KERNEL(scatter_add, GatherArgs) {
   if (thread_index() < a.items) atomicAdd(a.dst + a.index[thread_index()], a.src[thread_index()]);
 }
 
-constexpr int RENUMBER_ITEMS = 8;
+// each_column visits a thread's share of n columns, and their positions.
+template <class F>
+DEVICE void each_column(const int* cols, i64 n, F visit) {
+  constexpr int U = 8;
+  const i64 first = i64(blockIdx.x) * BLOCK * U + threadIdx.x;
+  int col[U];
+#pragma unroll
+  for (int u = 0; u < U; u++) col[u] = first + u * BLOCK < n ? cols[first + u * BLOCK] : -1;
+#pragma unroll
+  for (int u = 0; u < U; u++)
+    if (col[u] >= 0) visit(col[u], first + u * BLOCK);
+}
 
 struct RenumberArgs { int* col; i64 n, lo, hi, shift; const int *from, *to; i64 keys; };
 KERNEL(renumber, RenumberArgs) {
-  const i64 first = i64(blockIdx.x) * BLOCK * RENUMBER_ITEMS + threadIdx.x;
-  int col[RENUMBER_ITEMS];
-#pragma unroll
-  for (int u = 0; u < RENUMBER_ITEMS; u++) col[u] = first + u * BLOCK < a.n ? a.col[first + u * BLOCK] : -1;
-#pragma unroll
-  for (int u = 0; u < RENUMBER_ITEMS; u++) {
-    if (col[u] < 0) continue;
-    int to = col[u] >= a.lo && col[u] < a.hi ? int(col[u] + a.shift) : a.to[first_above(a.from, int(a.keys), col[u]) - 1];
-    if (to != col[u]) a.col[first + u * BLOCK] = to;
-  }
+  each_column(a.col, a.n, [&](int col, i64 k) {
+    int to = col >= a.lo && col < a.hi ? int(col + a.shift) : a.to[first_above(a.from, int(a.keys), col) - 1];
+    if (to != col) a.col[k] = to;
+  });
 }
 
-// Sets a bit for each row that has ghosts, and one for each ghost that occurs.
-struct BoundaryArgs { Csr m; i64 owned; unsigned *rows, *ghosts; };
+DEVICE void set_bit(unsigned* bitmap, int at) {
+  if (!(bitmap[at / 32] >> at % 32 & 1)) atomicOr(bitmap + at / 32, 1u << at % 32);
+}
+
+struct OccurringArgs { const int* col; i64 n, first; unsigned* bitmap; };
+KERNEL(occurring, OccurringArgs) {
+  each_column(a.col, a.n, [&](int col, i64) {
+    if (col >= a.first) set_bit(a.bitmap, col - int(a.first));
+  });
+}
+
+struct BoundaryArgs { Csr m; i64 owned; unsigned* bitmap; };
 KERNEL(boundary, BoundaryArgs) {
   Row row(a.m);
-  bool found = false;
-  row.each([&](int k) {
-    int ghost = __ldg(a.m.col + k) - int(a.owned);
-    if (ghost >= 0) found = true, atomicOr(a.ghosts + ghost / 32, 1u << ghost % 32);
-  });
-  if (found) atomicOr(a.rows + row.i / 32, 1u << row.i % 32);
+  int last = -1;
+  row.columns(a.m, [&](int j) { last = max(last, j); });
+  if (last >= a.owned) set_bit(a.bitmap, row.i);
 }

@@ -71,7 +71,7 @@ struct Operands {
 };
 
 // The kernel covers the slices [first, end), less gap of them from gap_at on, for up to K sets
-// of vectors. Each block takes span consecutive groups of BLOCK / 32 slices.
+// of vectors; spare places only read an x. Each block takes span consecutive groups of BLOCK / 32 slices.
 template <int K>
 struct ProductArgs {
   Csr m;
@@ -103,22 +103,25 @@ DEVICE void scalar_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2])
       val[e] = 0;
       if (k + e < s.length) col[e] = __ldg(a.m.col + at.start + at.rank), val[e] = __ldg(as<V>(a.m.val) + at.start + at.rank);
     }
+    X x[K][U];
 #pragma unroll
-    for (int v = 0; v < K; v++) {
-      if (K > 1 && v >= a.vectors) break;
-      X x[U];
+    for (int v = 0; v < K; v++)
 #pragma unroll
-      for (int e = 0; e < U; e++) x[e] = k + e < s.length ? __ldg(as<X>(a.with[v].x) + col[e]) : X(0);
+      for (int e = 0; e < U; e++) x[v][e] = k + e < s.length ? __ldg(as<X>(a.with[v].x) + col[e]) : X(0);
 #pragma unroll
-      for (int e = 0; e < U; e++) t[v] += W(val[e]) * W(x[e]);
-    }
+    for (int v = 0; v < K; v++)
+#pragma unroll
+      for (int e = 0; e < U; e++) t[v] += W(val[e]) * W(x[v][e]);
   }
+  // All reads for the dots come before any store, which the compiler could not move them past.
 #pragma unroll
   for (int v = 0; v < K; v++) {
-    if (K > 1 && v >= a.vectors) break;
-    const W y = W(a.alpha) * d * (s.sum(t[v]) - b[v]) + u[v];
-    if (s.leader()) a.with[v].dots.add(sums[v], s.i, y), as<W>(a.with[v].y)[s.i] = y;
+    t[v] = W(a.alpha) * d * (s.sum(t[v]) - b[v]) + u[v];
+    if (s.leader()) a.with[v].dots.add(sums[v], s.i, t[v]);
   }
+#pragma unroll
+  for (int v = 0; v < K; v++)
+    if (s.leader() && (K == 1 || v < a.vectors)) as<W>(a.with[v].y)[s.i] = t[v];
 }
 
 // BR = BC = 0 takes the shape from the arguments.
@@ -137,8 +140,7 @@ DEVICE void block_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) 
       for (int c = 0; c < bc; c++) {
         const W entry = __ldg(block + (r * bc + c) * at.lanes);
 #pragma unroll
-        for (int v = 0; v < K; v++)
-          if (K == 1 || v < a.vectors) t[v][r] += entry * W(__ldg(as<X>(a.with[v].x) + col + c));
+        for (int v = 0; v < K; v++) t[v][r] += entry * W(__ldg(as<X>(a.with[v].x) + col + c));
       }
   }
   const i64 first = i64(s.i) * br;
@@ -164,7 +166,13 @@ DEVICE void block_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) 
 
 template <class V, class X, class W, int K, int BR, int BC>
 DEVICE void product(const ProductArgs<K>& a) {
-  double sums[K][2] = {};
+  // Several vectors' sums would cost a block's worth of registers, so they lie in shared memory.
+  struct Sums { double of[K][2], padding; };
+  __shared__ Sums spilled[K > 1 ? BLOCK : 1];
+  Sums own;
+  double (&sums)[K][2] = (K > 1 ? spilled[threadIdx.x] : own).of;
+#pragma unroll
+  for (int v = 0; v < K; v++) sums[v][0] = sums[v][1] = 0;
 #pragma unroll 1
   for (int n = 0; n < a.span; n++) {
     i64 slice = a.first + (blockIdx.x * a.span + n) * (BLOCK / 32) + threadIdx.x / 32;

@@ -6,10 +6,9 @@ struct EquilibrateArgs { Csr m; double* s; };
 KERNEL(equilibrate, EquilibrateArgs) {
   Row row(a.m);
   double pivot = 0, largest = 0;
-  row.each([&](int k) {
-    double v = __ldg(a.m.val + k);
+  row.entries(a.m, [&](int j, double v) {
     largest = fmax(largest, fabs(v));
-    if (__ldg(a.m.col + k) == row.i) pivot = v;
+    if (j == row.i) pivot = v;
   });
   pivot = row.sum(pivot), largest = row.largest(largest);
   if (pivot == 0) pivot = largest > 0 ? largest : 1;
@@ -35,9 +34,8 @@ KERNEL(survey, SurveyArgs) {
     Row row(a.m, (blockIdx.x * a.span + n) * BLOCK + threadIdx.x);
     const double s = row.live ? __ldg(a.s + row.i) : 1;
     double diagonal = 0, sum = 0, size = 0, scaled_sum = 0, scaled_size = 0, wrong = 0, largest = 0;
-    row.each([&](int k) {
-      int j = __ldg(a.m.col + k);
-      double v = __ldg(a.m.val + k), w = fabs(s) * v * fabs(__ldg(a.s + j));
+    row.entries(a.m, [&](int j) { return __ldg(a.s + j); }, [&](int j, double v, double other) {
+      double w = fabs(s) * v * fabs(other);
       sum += v, size += fabs(v), scaled_sum += w, scaled_size += fabs(w);
       if (j == row.i) diagonal = v, v = w = 0;
       t[SKEW] += w * skew_weight(unsigned(a.first + row.i), j < a.m.rows ? unsigned(a.first + j) : __ldg(a.ghost_ids + (j - a.m.rows)));
@@ -47,10 +45,7 @@ KERNEL(survey, SurveyArgs) {
     });
     diagonal = row.sum(diagonal), sum = row.sum(sum), size = row.sum(size), wrong = row.sum(wrong);
     scaled_sum = row.sum(scaled_sum), scaled_size = row.sum(scaled_size), largest = row.largest(largest);
-    row.each([&](int k) {
-      double v = fabs(__ldg(a.m.val + k));
-      t[WEAK_ENTRIES] += __ldg(a.m.col + k) != row.i && v != 0 && v < 0.1 * largest;
-    });
+    row.entries(a.m, [&](int j, double v) { t[WEAK_ENTRIES] += j != row.i && v != 0 && fabs(v) < 0.1 * largest; });
     if (!row.leader()) continue;
     t[NEGATIVE_ROWS] += diagonal < 0, t[ZERO_ROWS] += diagonal == 0, t[DECOUPLED_ROWS] += largest == 0;
     t[BALANCED_ROWS] += fabs(sum) <= BALANCED_WITHIN * size;

@@ -1,5 +1,7 @@
 package backend
 
+import "math/bits"
+
 // Device is a queue with its kernels. Results depend only on the inputs: no kernel's sums
 // depend on timing or on the number of threads.
 type Device interface {
@@ -61,4 +63,14 @@ func Hash(x uint32) uint32 {
 	x = (x ^ x>>16) * 0x85ebca6b
 	x = (x ^ x>>13) * 0xc2b2ae35
 	return x ^ x>>16
+}
+
+// SetBits returns first plus the position of each bit that is set, ascending.
+func SetBits[T int32 | uint32](bitmap []T, first int) (list []int32) {
+	for w, word := range bitmap {
+		for set := uint32(word); set != 0; set &= set - 1 {
+			list = append(list, int32(first+32*w+bits.TrailingZeros32(set)))
+		}
+	}
+	return list
 }

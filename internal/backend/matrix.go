@@ -33,9 +33,10 @@ type MatrixKernels interface {
 	// Renumber maps each column c in [lo, hi) to c + shift, and any other to to[k], where from[k] = c.
 	// from ascends.
 	Renumber(col Buffer, lo, hi, shift int, from, to Buffer)
-	// Boundary returns the rows that have a column at or past owned, ascending, and which of
-	// those columns occur.
-	Boundary(a Matrix, owned int) (rows []int32, used []bool)
+	// Boundary returns the rows that have a column at or past owned, ascending.
+	Boundary(a Matrix, owned int) []int32
+	// Occurring returns the columns at or past first that have an entry, ascending.
+	Occurring(a Matrix, first int) []int32
 }
 
 // Multiplication varies a product. Weights and truncation are for scalar matrices.

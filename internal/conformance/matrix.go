@@ -114,13 +114,11 @@ func survey(d backend.Device, rng *rand.Rand, out *recorder) {
 
 func indices(d backend.Device, rng *rand.Rand, out *recorder) {
 	a := random(d, rng, shape{rows: 700, cols: 760, mean: 3})
-	rows, used := d.Boundary(a, 700)
-	out.values("boundary rows", 0, widen(rows)...)
-	var from, to []int32
-	for k, occurs := range used {
-		if occurs {
-			from, to = append(from, int32(700+k)), append(to, int32(k))
-		}
+	out.values("boundary rows", 0, widen(d.Boundary(a, 700))...)
+	from := d.Occurring(a, 700)
+	to := make([]int32, len(from))
+	for k := range to {
+		to[k] = int32(k)
 	}
 	out.values("ghosts used", 0, widen(from)...)
 	index := a.Clone(d).Col

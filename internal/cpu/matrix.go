@@ -282,10 +282,9 @@ func (d *Device) Renumber(cols backend.Buffer, lo, hi, shift int, from, to backe
 	})
 }
 
-func (d *Device) Boundary(m backend.Matrix, owned int) (rows []int32, used []bool) {
-	used = make([]bool, m.Cols-owned)
-	if len(used) == 0 {
-		return nil, used
+func (d *Device) Boundary(m backend.Matrix, owned int) []int32 {
+	if m.Cols == owned {
+		return nil
 	}
 	a := csr{ptr: view[int32](d, m.Ptr), col: view[int32](d, m.Col)}
 	ghost := func(j int32) bool { return int(j) >= owned }
@@ -300,13 +299,18 @@ func (d *Device) Boundary(m backend.Matrix, owned int) (rows []int32, used []boo
 			}
 		}
 	})
-	rows = slices.Concat(found...)
-	for _, i := range rows {
-		for _, j := range a.columns(int(i)) {
-			if ghost(j) {
-				used[int(j)-owned] = true
-			}
+	return slices.Concat(found...)
+}
+
+func (d *Device) Occurring(m backend.Matrix, first int) []int32 {
+	if m.Cols == first {
+		return nil
+	}
+	bitmap := make([]uint32, chunks(m.Cols-first, 32))
+	for _, j := range view[int32](d, m.Col) {
+		if at := int(j) - first; at >= 0 {
+			bitmap[at/32] |= 1 << (at % 32)
 		}
 	}
-	return rows, used
+	return backend.SetBits(bitmap, first)
 }

@@ -18,7 +18,7 @@ func isSliced(a *backend.Operator) bool { return a.Shift != sharedRows }
 func (d *Device) Pack(a backend.Matrix, kind backend.Kind, owned int) *backend.Operator {
 	op := &backend.Operator{Matrix: a}
 	d.packPattern(op)
-	boundary, _ := d.Boundary(a, owned)
+	boundary := d.Boundary(a, owned)
 	op.InteriorLo, op.InteriorHi = backend.LongestInterior(a.Rows, boundary)
 	switch {
 	case !isSliced(op):

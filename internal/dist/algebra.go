@@ -39,7 +39,7 @@ func Transpose(a Matrix) Matrix {
 		return NewMatrix(r, dev.Transpose(a.Matrix, a.Cols), a.ColLayout, a.RowLayout, nil)
 	}
 	h := a.halo()
-	rows, _ := dev.Boundary(a.Matrix, a.Owned())
+	rows := dev.Boundary(a.Matrix, a.Owned())
 	numbers := make([][]byte, len(h.in.peer))
 	for k := range numbers {
 		numbers[k] = slices.Clone(backend.AsBytes(rows))

@@ -100,6 +100,10 @@ func (e *Exchanger) sides(v backend.Buffer) (outbox, ghosts backend.Buffer) {
 func (e *Exchanger) Fill(v backend.Buffer) { e.fillDuring(v, func() {}) }
 
 func (e *Exchanger) fillDuring(v backend.Buffer, overlap func()) {
+	if !e.active() {
+		overlap()
+		return
+	}
 	outbox, ghosts := e.sides(v)
 	if outbox.Len > 0 {
 		e.Dev.Gather(outbox, v, e.index, e.width)

@@ -119,20 +119,17 @@ func renumber(dev backend.Device, col backend.Buffer, lo, hi, shift int, from, t
 
 // pruned drops the ghosts that no entry uses. It changes a's columns in place.
 func (a Matrix) pruned() Matrix {
-	_, used := a.Rank.Dev.Boundary(a.Matrix, a.Owned())
-	var ghosts []int64
-	to := make([]int32, len(used))
-	for k, g := range a.Ghosts {
-		if used[k] {
-			to[k] = int32(a.Owned() + len(ghosts))
-			ghosts = append(ghosts, g)
-		}
+	used := a.Rank.Dev.Occurring(a.Matrix, a.Owned())
+	if len(used) == len(a.Ghosts) {
+		return a
 	}
+	ghosts, to := a.global(used), make([]int32, len(used))
+	for k := range to {
+		to[k] = int32(a.Owned() + k)
+	}
+	renumber(a.Rank.Dev, a.Col, 0, a.Owned(), 0, used, to)
 	local := a.Matrix
-	if len(ghosts) < len(a.Ghosts) {
-		a.renumber(a.Col, 0, to)
-		local.Cols = a.Owned() + len(ghosts)
-	}
+	local.Cols = a.Owned() + len(ghosts)
 	return NewMatrix(a.Rank, local, a.RowLayout, a.ColLayout, ghosts)
 }
 

@@ -43,6 +43,10 @@ func (a *Operator) Rows() int { return a.local.Rows * a.local.BR }
 // Columns returns the length of a vector to multiply, with its ghosts.
 func (a *Operator) Columns() int { return a.local.Cols * a.local.BC }
 
+// OverlapFrom is the values from which a product outlasts the second launch that overlapping costs.
+// Only tests change it.
+var OverlapFrom = 1 << 21
+
 // Apply computes p, and can be recorded. The interior rows run while p.X's ghosts arrive.
 func (a *Operator) Apply(p backend.Product) {
 	if stop := a.Rank.lockstep.atProduct; stop != nil {
@@ -52,10 +56,11 @@ func (a *Operator) Apply(p backend.Product) {
 		return
 	}
 	dev := a.Rank.Dev
-	if a.exchanger.active() {
+	if a.exchanger.active() && a.local.Val.Len >= OverlapFrom {
 		a.exchanger.fillDuring(p.X, func() { dev.Product(a.local, p, backend.Interior) })
 		dev.Product(a.local, p, backend.Boundary)
 	} else {
+		a.exchanger.Fill(p.X)
 		dev.Product(a.local, p, backend.AllRows)
 	}
 	a.Rank.Sum(p.Dots)

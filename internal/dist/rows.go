@@ -22,13 +22,7 @@ func (a Matrix) ship(rows []int32) (backend.Matrix, []byte) {
 	index := backend.Put(dev, rows)
 	selection := dev.SelectRows(a.Matrix, index)
 	dev.Free(index)
-	_, used := dev.Boundary(selection, 0)
-	var local []int32
-	for c, occurs := range used {
-		if occurs {
-			local = append(local, int32(c))
-		}
-	}
+	local := dev.Occurring(selection, 0)
 	header := []int64{int64(selection.Rows), int64(selection.NNZ()), int64(len(local))}
 	return selection, slices.Concat(backend.AsBytes(header), backend.AsBytes(a.global(local)), backend.AsBytes(local))
 }

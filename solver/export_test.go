@@ -1,0 +1,18 @@
+package solver
+
+import (
+	"os"
+	"strings"
+
+	"github.com/amgsrv/amgsrv/internal/dist"
+)
+
+// Sent returns what a solver's first partition has sent so far.
+func Sent(s *Solver) dist.Traffic { return s.engine.Partitions()[0].Traffic }
+
+// The tests' systems are small, and still must reach products both with and without overlap.
+func init() {
+	if !strings.Contains(strings.Join(os.Args, " "), "-test.bench") {
+		dist.OverlapFrom = 1000
+	}
+}
