@@ -28,7 +28,7 @@ type heap struct {
 // span is the bytes [lo, hi) of a region.
 type span struct{ region, lo, hi int }
 
-// allocation is memory that is followed by simd.Slack bytes.
+// allocation is memory that has simd.Slack bytes on either side.
 type allocation struct {
 	memory []byte
 	span   span // empty for a small block
@@ -37,9 +37,9 @@ type allocation struct {
 func roundUp(n, unit int) int { return chunks(n, unit) * unit }
 
 func (h *heap) alloc(bytes int) allocation {
-	size := roundUp(bytes+simd.Slack, cacheLine)
+	size := roundUp(bytes+2*simd.Slack, cacheLine)
 	if size < smallBlock {
-		return allocation{memory: backend.AsBytes(make([]float64, size/8))[:bytes]}
+		return allocation{memory: backend.AsBytes(make([]float64, size/8))[simd.Slack:][:bytes]}
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -57,7 +57,7 @@ func (h *heap) alloc(bytes int) allocation {
 	if h.gaps[k].lo = s.hi; s.hi == h.gaps[k].hi {
 		h.gaps = slices.Delete(h.gaps, k, k+1)
 	}
-	return allocation{h.regions[s.region][s.lo:s.hi:s.hi][:bytes], s}
+	return allocation{h.regions[s.region][s.lo:s.hi:s.hi][simd.Slack:][:bytes], s}
 }
 
 func (h *heap) free(a allocation) {

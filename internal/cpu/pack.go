@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/simd"
 )
@@ -50,7 +52,10 @@ func (d *Device) packPattern(op *backend.Operator) {
 		}
 		d.Free(starts)
 	}
-	op.Shift, op.Ptr, op.Col = sharedRows, d.clone(a.Ptr), d.clone(a.Col)
+	padded, col := fresh[int32](d, a.NNZ()+simd.Lanes)
+	copy(col[a.NNZ():], slices.Repeat([]int32{-1}, simd.Lanes))
+	op.Shift, op.Ptr, op.Col = sharedRows, d.clone(a.Ptr), padded.Slice(0, a.NNZ())
+	d.Copy(op.Col, a.Col)
 }
 
 // interleave returns the columns or the values of a in the order of its slices.

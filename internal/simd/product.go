@@ -9,7 +9,7 @@ type Products[V, X, W Float] struct {
 	// Sliced is for sliced ELL: ptr delimits slices, which hold the first entries of Lanes rows,
 	// then the second ones, and so on. Short rows are filled up with column −1 and value 0.
 	Sliced func(t []W, ptr, col []int32, val []V, x []X)
-	// Rows is for CSR.
+	// Rows is for CSR. Lanes columns of −1 must follow the last row.
 	Rows func(t []W, ptr, col []int32, val []V, x []X)
 	// Tiled is Blocks for sides that are multiples of 3.
 	Tiled func(t []W, ptr, col []int32, val []V, x []X, br, bc int)

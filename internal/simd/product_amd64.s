@@ -15,13 +15,35 @@
 // How far ahead the matrix is fetched, in bytes.
 #define AHEAD 1024
 
-// A step adds the products of eight entries, with the columns Y1 and under the mask Y2, to the
-// sums Y0 or, in float64, Y0 and Y8.
+// PAIR loads x for the two columns at an offset into all lanes of a and b, and blends them into a.
+// Loads and blends outrun the gather instructions, by far on processors where those are microcoded.
+#define PAIR(offset, BROADCAST, size, BLEND, lanes, a, b) \
+	MOVQ      offset(R8)(AX*4), R11 \
+	MOVLQSX   R11, DX               \
+	SARQ      $32, R11              \
+	BROADCAST (R10)(DX*size), a     \
+	BROADCAST (R10)(R11*size), b    \
+	BLEND     $lanes, b, a, a
+
+#define PAIR_32(offset, a, b) PAIR(offset, VBROADCASTSS, 4, VBLENDPS, 0xaa, a, b)
+#define PAIR_64(offset, a, b) PAIR(offset, VBROADCASTSD, 8, VBLENDPD, 0xa, a, b)
+
+#define GATHER_32 \
+	PAIR_32(0, Y3, Y10)          \
+	PAIR_32(8, Y10, Y11)         \
+	PAIR_32(16, Y9, Y11)         \
+	PAIR_32(24, Y11, Y12)        \
+	VBLENDPS $0x0c, Y10, Y3, Y3  \
+	VBLENDPS $0xc0, Y11, Y9, Y9  \
+	VBLENDPS $0xf0, Y9, Y3, Y3   \
+	VANDPS   Y2, Y3, Y3
+
+// A step adds the products of eight entries, under the mask Y2, to the sums Y0 or, in float64,
+// Y0 and Y8. The values are in Y4 and Y5, and x in Y3 and Y9.
 #define STEP_NARROW \
-	PREFETCHT0  AHEAD(R9)(AX*4)      \
-	VANDPS      (R9)(AX*4), Y2, Y4   \
-	VXORPS      Y3, Y3, Y3           \
-	VGATHERDPS  Y2, (R10)(Y1*4), Y3  \
+	PREFETCHT0  AHEAD(R9)(AX*4)    \
+	VANDPS      (R9)(AX*4), Y2, Y4 \
+	GATHER_32                      \
 	VFMADD231PS Y3, Y4, Y0
 
 #define WIDEN_MASK \
@@ -42,22 +64,24 @@
 	VANDPD     32(R9)(AX*8), Y7, Y5
 
 #define TIMES_32 \
-	VXORPS       Y9, Y9, Y9          \
-	VGATHERDPS   Y2, (R10)(Y1*4), Y9 \
-	VCVTPS2PD    X9, Y3              \
-	VEXTRACTF128 $1, Y9, X9          \
-	VCVTPS2PD    X9, Y9              \
-	VFMADD231PD  Y3, Y4, Y0          \
+	GATHER_32               \
+	VEXTRACTF128 $1, Y3, X9 \
+	VCVTPS2PD    X3, Y3     \
+	VCVTPS2PD    X9, Y9     \
+	VFMADD231PD  Y3, Y4, Y0 \
 	VFMADD231PD  Y9, Y5, Y8
 
 #define TIMES_64 \
-	VXORPD       Y3, Y3, Y3          \
-	VXORPD       Y9, Y9, Y9          \
-	VEXTRACTI128 $1, Y1, X10         \
-	VGATHERDPD   Y6, (R10)(X1*8), Y3  \
-	VGATHERDPD   Y7, (R10)(X10*8), Y9 \
-	VFMADD231PD  Y3, Y4, Y0          \
-	VFMADD231PD  Y9, Y5, Y8
+	PAIR_64(0, Y3, Y10)           \
+	PAIR_64(8, Y10, Y11)          \
+	PAIR_64(16, Y9, Y11)          \
+	PAIR_64(24, Y11, Y12)         \
+	VBLENDPD    $0xc, Y10, Y3, Y3 \
+	VBLENDPD    $0xc, Y11, Y9, Y9 \
+	VANDPD      Y6, Y3, Y3        \
+	VANDPD      Y7, Y9, Y9        \
+	VFMADD231PD Y3, Y4, Y0        \
+	VFMADD231PD Y9, Y5, Y8
 
 #define STEP_NARROW_MATRIX WIDEN_MASK; VALUES_32; TIMES_64
 #define STEP_NARROW_VECTOR WIDEN_MASK; VALUES_64; TIMES_32
@@ -76,7 +100,6 @@ first:                           \
 	JGE        store             \
 step:                            \
 	PREFETCHT0 AHEAD(R8)(AX*4)   \
-	VMOVDQU    (R8)(AX*4), Y1    \
 	MASK                         \
 	STEP                         \
 	ADDQ       $8, AX            \
@@ -91,7 +114,7 @@ more:                            \
 	RET
 
 // In a slice each lane is a row, and negative columns are masked.
-#define MASK_FILLING VPCMPGTD Y14, Y1, Y2
+#define MASK_FILLING VMOVDQU (R8)(AX*4), Y2; VPCMPGTD Y14, Y2, Y2
 #define LANES_32     VMOVUPS Y0, (DI); ADDQ $32, DI
 #define LANES_64     VMOVUPD Y0, (DI); VMOVUPD Y8, 32(DI); ADDQ $64, DI
 #define SLICED(STEP, STORE) OPERANDS; VPCMPEQD Y14, Y14, Y14; EIGHTS(MASK_FILLING, STEP, STORE)

@@ -1,10 +1,10 @@
 // Package simd holds the CPU device's innermost loops. Each is written in Go, which defines it, and
 // again in assembly where that pays. The two agree up to rounding: the assembly fuses and reorders sums.
 //
-// The assembly checks no bounds, and may read Slack bytes past the end of any operand.
+// The assembly checks no bounds, and may read Slack bytes before and after any operand.
 package simd
 
-// Slack is the readable memory that must follow each operand, in bytes.
+// Slack is the readable memory that must surround each operand, in bytes.
 const Slack = 64
 
 // Float is a real element type.

@@ -21,16 +21,16 @@ func twins(t *testing.T, tolerance float64, trial func(k *Kernels, rng *rand.Ran
 	}
 }
 
-// numbers returns n random numbers, followed by NaN, which must not reach a result.
+// numbers returns n random numbers, between NaN, which must not reach a result.
 func numbers[T Float](rng *rand.Rand, n int) []T {
-	s := slices.Repeat([]T{T(math.NaN())}, n+Slack)
+	s := slices.Repeat([]T{T(math.NaN())}, n+2*Slack)[Slack:]
 	for i := range n {
 		s[i] = T(2*rng.Float64() - 1)
 	}
 	return s[:n]
 }
 
-// pattern returns rows of up to longest units of entries, followed by columns that are out of range.
+// pattern returns rows of up to longest units of entries, followed by columns of −1.
 func pattern(rng *rand.Rand, rows, cols, longest, unit int) (ptr, col []int32) {
 	ptr = []int32{0}
 	for range rows {
@@ -39,7 +39,7 @@ func pattern(rng *rand.Rand, rows, cols, longest, unit int) (ptr, col []int32) {
 		}
 		ptr = append(ptr, int32(len(col)))
 	}
-	return ptr, append(col, slices.Repeat([]int32{math.MaxInt32}, Slack)...)[:len(col)]
+	return ptr, append(col, slices.Repeat([]int32{-1}, Slack)...)[:len(col)]
 }
 
 func widen[T Float | int32 | int64](s []T) (wide []float64) {
