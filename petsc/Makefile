@@ -58,7 +58,7 @@ $(BUILD)/plain: examples/plain.c examples/gpu.h $(HEADERS) | library
 $(BUILD)/plain_mpi: examples/plain.c examples/gpu.h $(HEADERS) | library
 	$(MPICC) $(CFLAGS) -DWITH_MPI $(OURS) $< -o $@ $(LDFLAGS) -lamgsrv -ldl -lm
 
-$(BUILD)/check_api: testdata/check_api.c examples/gpu.h $(HEADERS) | library
+$(BUILD)/check_api: testdata/check_api.c testdata/check.h examples/gpu.h $(HEADERS) | library
 	$(MPICC) $(CFLAGS) $(OURS) $< -o $@ $(LDFLAGS) -lamgsrv -ldl -lm
 
 vpath %.c examples testdata

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -131,29 +132,28 @@ func (s *session) update(values array) error {
 	if err := s.share.Comm.Do(func() (err error) { a, err = s.withValues(values); return err }); err != nil {
 		return err
 	}
-	if s.problem.Matrix = a; s.part == nil {
-		return nil
+	var err error
+	if s.part != nil {
+		err = s.part.Update(context.Background(), a)
 	}
-	err := s.part.Update(context.Background(), a)
-	if err != nil {
+	if errors.Is(err, solver.ErrInvalid) { // the solver has kept the old values
+		return err
+	}
+	if s.problem.Matrix = a; err != nil {
 		_ = s.close() // the first error says more
 	}
 	return err
 }
 
-// withVectors checks two vectors, and makes a collective call on the solver with them. If they are
-// wrong on one rank, the others hear of it within that call.
+// withVectors checks two vectors on all ranks, and makes a collective call on the solver with them.
 func (s *session) withVectors(out, in array, f func(out, in ranks.Vector) error) error {
 	if s.part == nil {
 		return errNoSetup
 	}
-	x, err := in.vector(s.share.Rows())
-	if err != nil {
-		return s.share.Comm.Agree(err)
-	}
-	y, err := out.vector(s.share.Rows())
-	if err != nil {
-		return s.share.Comm.Agree(err)
+	x, errIn := in.vector(s.share.Rows())
+	y, errOut := out.vector(s.share.Rows())
+	if err := s.share.Comm.Agree(cmp.Or(errIn, errOut)); err != nil {
+		return err
 	}
 	return f(y, x)
 }

@@ -250,6 +250,7 @@ PetscErrorCode PCShellSetAmgsrv(PC pc) {
   Amgsrv *amg;
   PetscFunctionBegin;
   PetscValidHeaderSpecific(pc, PC_CLASSID, 1);
+  PetscCall(PCRegisterAmgsrv());
   PetscCall(PCSetType(pc, PCNONE)); /* ends whatever shell it was */
   PetscCall(PCSetType(pc, PCSHELL));
   PetscCall(PetscNew(&amg));
