@@ -42,8 +42,8 @@ func sized[T any](s []T, n int) []T {
 }
 
 // multiply returns the rows [lo, hi), with their lengths in ptr. They are good until the next call.
-func (acc *accumulator) multiply(f *factors, lo, hi int) csr {
-	acc.lengths, acc.N = acc.lengths[:0], 0
+func (acc *accumulator) multiply(kernels *simd.Kernels, f *factors, lo, hi int) csr {
+	acc.kernels, acc.lengths, acc.N = kernels, acc.lengths[:0], 0
 	area := f.m * f.n
 	if area*f.inner == 1 {
 		acc.scalarRows(f, lo, hi)

@@ -21,7 +21,7 @@ type Config struct {
 // Device implements backend.Device. Its queue is synchronous.
 type Device struct {
 	team    *team
-	workers []*worker
+	workers []worker
 	kernels *simd.Kernels
 	heap    heap
 	poison  bool
@@ -33,20 +33,19 @@ type Device struct {
 
 // worker is a thread's scratch memory.
 type worker struct {
-	rows        []byte // for a chunk of a vector
+	narrow      [4][simd.Chunk]float32
+	wide        [4][simd.Chunk]float64
 	sum, widen  simd.Sum
 	accumulator accumulator
 }
 
-func (d *Device) worker(thread int) *worker {
-	if d.workers[thread] == nil {
-		rows := backend.AsBytes(make([]float64, rowGrain+simd.Lanes))
-		d.workers[thread] = &worker{rows: rows, accumulator: accumulator{kernels: d.kernels}}
+// scratch returns room for a chunk of four vectors.
+func scratch[T simd.Float](w *worker) *[4][simd.Chunk]T {
+	if room, ok := any(&w.narrow).(*[4][simd.Chunk]T); ok {
+		return room
 	}
-	return d.workers[thread]
+	return any(&w.wide).(*[4][simd.Chunk]T)
 }
-
-func scratch[T simd.Float](w *worker) []T { return backend.FromBytes[T](w.rows) }
 
 var _ backend.Device = (*Device)(nil)
 
@@ -55,7 +54,7 @@ func New(c Config) *Device {
 	if c.Threads <= 0 {
 		c.Threads = runtime.GOMAXPROCS(0)
 	}
-	d := &Device{team: newTeam(c.Threads), workers: make([]*worker, c.Threads), kernels: &simd.Best, poison: c.Poison}
+	d := &Device{team: newTeam(c.Threads), workers: make([]worker, c.Threads), kernels: &simd.Best, poison: c.Poison}
 	if c.Portable {
 		d.kernels = &simd.Portable
 	}
@@ -72,10 +71,8 @@ func (d *Device) Usage() backend.Usage { return d.usage }
 func (d *Device) Run(f func()) error {
 	err := backend.Catch(f)
 	d.taping = nil
-	for _, w := range d.workers {
-		if w != nil {
-			w.accumulator = accumulator{kernels: d.kernels}
-		}
+	for k := range d.workers {
+		d.workers[k].accumulator = accumulator{}
 	}
 	d.heap.trim(int(d.usage.Live / 4))
 	return err

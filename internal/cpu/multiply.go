@@ -39,7 +39,7 @@ func (d *Device) Multiply(ma, mb backend.Matrix, how backend.Multiplication) bac
 		copy(c.val[int(c.ptr[lo])*area:], piece.val)
 	}
 	d.team.each(ma.Rows, grain, func(lo, hi, thread int) {
-		piece := d.worker(thread).accumulator.multiply(&f, lo, hi)
+		piece := d.workers[thread].accumulator.multiply(d.kernels, &f, lo, hi)
 		switch {
 		case !known:
 			copy(c.ptr[lo+1:], piece.ptr)

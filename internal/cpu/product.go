@@ -29,53 +29,94 @@ func (d *Device) Products(a *backend.Operator, ps []backend.Product) {
 	}
 }
 
-// products computes a chunk's rows of A x into scratch, and then passes over the vectors once.
-func products[V, X, W simd.Float](d *Device, loops *simd.Products[V, X, W], a *backend.Operator, ps []backend.Product) {
-	ptr, col, val := view[int32](d, a.Ptr), view[int32](d, a.Col), view[V](d, a.Val)
-	br, bc, sliced := a.BR, a.BC, isSliced(a)
-	type operands struct {
-		x       []X
-		b, diag []W // if D has blocks, which the pass cannot apply
+// packed is a view of an operator, with the loops for its types.
+type packed[V, X, W simd.Float] struct {
+	*simd.Products[V, X, W]
+	ptr, col      []int32
+	val           []V
+	br, bc        int
+	sliced, tiled bool
+}
+
+// offsets returns those of the rows [lo, hi), or of their slices.
+func (a *packed[V, X, W]) offsets(lo, hi int) []int32 {
+	if a.sliced {
+		lo, hi = lo/simd.Lanes, chunks(hi, simd.Lanes)
 	}
-	all, passes := make([]operands, len(ps)), make([]pass, len(ps))
+	return a.ptr[lo : hi+1]
+}
+
+func (a *packed[V, X, W]) times(t []W, x []X, lo, hi int) {
+	switch ptr := a.offsets(lo, hi); {
+	case a.sliced:
+		a.Sliced(t, ptr, a.col, a.val, x)
+	case a.tiled:
+		a.Tiled(t, ptr, a.col, a.val, x, a.br, a.bc)
+	case a.br*a.bc == 1:
+		a.Rows(t, ptr, a.col, a.val, x)
+	default:
+		simd.Blocks(t, ptr, a.col, a.val, x, a.br, a.bc)
+	}
+}
+
+func (a *packed[V, X, W]) takesFour() bool { return a.Four != nil && (a.tiled || a.br*a.bc == 1) }
+
+func (a *packed[V, X, W]) timesFour(t *[4][simd.Chunk]W, x *[4][]X, lo, hi int) {
+	switch ptr := a.offsets(lo, hi); {
+	case a.sliced:
+		a.Four.Sliced(t, ptr, a.col, a.val, x)
+	case a.tiled:
+		a.Four.Tiled(t, ptr, a.col, a.val, x, a.br, a.bc)
+	default:
+		a.Four.Rows(t, ptr, a.col, a.val, x)
+	}
+}
+
+// products computes a chunk's rows of A x into scratch, and then passes over the vectors once.
+func products[V, X, W simd.Float](d *Device, loops *simd.Products[V, X, W], op *backend.Operator, ps []backend.Product) {
+	br, bc := op.BR, op.BC
+	a := &packed[V, X, W]{loops, view[int32](d, op.Ptr), view[int32](d, op.Col), view[V](d, op.Val), br, bc, isSliced(op), br%3 == 0 && bc%3 == 0}
+	x, passes := make([][]X, len(ps)), make([]pass, len(ps))
+	b, diag := make([][]W, len(ps)), make([][]W, len(ps)) // if D has blocks, which the pass cannot apply
 	for k, p := range ps {
-		if p.X.Len < a.Cols*bc {
-			backend.Failf("cpu: a vector of %d elements times a matrix of %d columns", p.X.Len, a.Cols*bc)
+		if p.X.Len < op.Cols*bc {
+			backend.Failf("cpu: a vector of %d elements times a matrix of %d columns", p.X.Len, op.Cols*bc)
 		}
-		o, s := &all[k], &passes[k]
-		*s = d.newPass(a.Rows*br, p.Dots, p.Y)
-		o.x, s.F, s.X[2] = view[X](d, p.X), [3]float64{p.Alpha, -p.Alpha, 1}, s.operand(p.U)
+		s := &passes[k]
+		*s = d.newPass(op.Rows*br, p.Dots, p.Y)
+		x[k], s.F, s.X[2] = view[X](d, p.X), [3]float64{p.Alpha, -p.Alpha, 1}, s.operand(p.U)
 		if br > 1 && p.D.Present() {
-			o.b, o.diag = view[W](d, p.B), view[W](d, p.D)
+			b[k], diag[k] = view[W](d, p.B), view[W](d, p.D)
 		} else {
 			s.X[1], s.D = s.operand(p.B), s.operand(p.D)
 		}
 	}
+	inFours := len(ps) / 4 * 4 * one(a.takesFour())
 	// A chunk holds about as many entries on every level, and whole slices.
-	grain := max(1, min(rowGrain/br, 16*rowGrain*a.Rows/max(1, a.Val.Len))/16) * 16
-	d.do(d.reduction(a.Rows, grain, passes, func(k, lo, hi int, w *worker) simd.Vector {
-		o, t := &all[k], scratch[W](w)
-		switch {
-		case sliced:
-			loops.Sliced(t, ptr[lo/simd.Lanes:chunks(hi, simd.Lanes)+1], col, val, o.x)
-		case br == 1 && bc == 1:
-			loops.Rows(t, ptr[lo:hi+1], col, val, o.x)
-		case br%3 == 0 && bc%3 == 0:
-			loops.Tiled(t, ptr[lo:hi+1], col, val, o.x, br, bc)
-		default:
-			simd.Blocks(t, ptr[lo:hi+1], col, val, o.x, br, bc)
+	grain := max(1, min(rowGrain/br, 16*rowGrain*op.Rows/max(1, op.Val.Len))/16) * 16
+	d.do(d.reduction(op.Rows, grain, passes, func(k, lo, hi int, w *worker) simd.Vector {
+		results := scratch[W](w)
+		t := results[k%4][:]
+		if k >= inFours {
+			a.times(t, x[k], lo, hi)
+		} else if k%4 == 0 {
+			a.timesFour(results, (*[4][]X)(x[k:]), lo, hi)
 		}
 		t = t[:(hi-lo)*br]
-		if o.b != nil {
-			for i, bi := range o.b[lo*br:][:len(t)] {
-				t[i] -= bi
-			}
+		if b[k] != nil {
+			subtract(t, b[k][lo*br:])
 		}
-		if o.diag != nil {
-			scaleBlocks(t, o.diag[lo*br*br:], br)
+		if diag[k] != nil {
+			scaleBlocks(t, diag[k][lo*br*br:], br)
 		}
 		return simd.VectorOf(t)
 	}))
+}
+
+func subtract[W simd.Float](t, b []W) {
+	for i, bi := range b[:len(t)] {
+		t[i] -= bi
+	}
 }
 
 // scaleBlocks multiplies t by a block diagonal matrix.

@@ -44,7 +44,7 @@ func (d *Device) reduction(n, grain int, passes []pass, first func(k, lo, hi int
 	}
 	sums := d.sums
 	loop := d.team.job(n, grain, func(lo, hi, thread int) {
-		w := d.worker(thread)
+		w := &d.workers[thread]
 		for k := range passes {
 			s, from, to := &passes[k].Sum, lo*width, hi*width
 			if first != nil {
@@ -130,7 +130,7 @@ func (d *Device) ScaleRows(y backend.Buffer, alpha float64, diag backend.Buffer,
 		return
 	}
 	d.do(d.reduction(y.Len/n, rowGrain/n, []pass{p}, func(_, lo, hi int, w *worker) simd.Vector {
-		t := scratch[float64](w)[:(hi-lo)*n]
+		t := w.wide[0][:(hi-lo)*n]
 		w.widen = simd.Sum{F: [3]float64{1}, X: [3]simd.Vector{x}}
 		w.widen.Skip(lo * n)
 		w.widen.Out[0].Wide = t
@@ -148,7 +148,7 @@ func (d *Device) Noise(y backend.Buffer, first int64) {
 	p := d.newPass(y.Len, backend.Dots{}, y)
 	p.F[0] = 1
 	d.do(d.reduction(y.Len, rowGrain, []pass{p}, func(_, lo, hi int, w *worker) simd.Vector {
-		t := scratch[float64](w)[:hi-lo]
+		t := w.wide[0][:hi-lo]
 		for i := range t {
 			t[i] = float64(backend.Hash(uint32(first+int64(lo+i))+1)>>8)/(1<<23) - 1
 		}

@@ -6,12 +6,13 @@ func best() Kernels {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
 		return Portable
 	}
+	four := &Four[float32, float32, float32]{slicedFour, rowsFour, tiledFour}
 	return Kernels{
 		Name:         "AVX2",
-		Narrow:       Products[float32, float32, float32]{slicedNarrow, rowsNarrow, tiledNarrow},
-		NarrowMatrix: Products[float32, float64, float64]{slicedNarrowMatrix, rowsNarrowMatrix, tiledNarrowMatrix},
-		NarrowVector: Products[float64, float32, float64]{slicedNarrowVector, rowsNarrowVector, tiledNarrowVector},
-		Wide:         Products[float64, float64, float64]{slicedWide, rowsWide, tiledWide},
+		Narrow:       Products[float32, float32, float32]{slicedNarrow, rowsNarrow, tiledNarrow, four},
+		NarrowMatrix: Products[float32, float64, float64]{slicedNarrowMatrix, rowsNarrowMatrix, tiledNarrowMatrix, nil},
+		NarrowVector: Products[float64, float32, float64]{slicedNarrowVector, rowsNarrowVector, tiledNarrowVector, nil},
+		Wide:         Products[float64, float64, float64]{slicedWide, rowsWide, tiledWide, nil},
 		Sum:          sumWithTail,
 		Merge:        mergeAVX2,
 		Rank:         rankAVX2,
@@ -33,6 +34,10 @@ func tiledNarrow(t []float32, ptr, col []int32, val, x []float32, br, bc int)
 func tiledNarrowMatrix(t []float64, ptr, col []int32, val []float32, x []float64, br, bc int)
 func tiledNarrowVector(t []float64, ptr, col []int32, val []float64, x []float32, br, bc int)
 func tiledWide(t []float64, ptr, col []int32, val, x []float64, br, bc int)
+
+func slicedFour(t *[4][Chunk]float32, ptr, col []int32, val []float32, x *[4][]float32)
+func rowsFour(t *[4][Chunk]float32, ptr, col []int32, val []float32, x *[4][]float32)
+func tiledFour(t *[4][Chunk]float32, ptr, col []int32, val []float32, x *[4][]float32, br, bc int)
 
 // sumAVX2 takes sixteen elements at a time.
 func sumAVX2(s *Sum, lo, hi int) (dot0, dot1 float64)

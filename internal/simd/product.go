@@ -13,10 +13,22 @@ type Products[V, X, W Float] struct {
 	Rows func(t []W, ptr, col []int32, val []V, x []X)
 	// Tiled is Blocks for sides that are multiples of 3.
 	Tiled func(t []W, ptr, col []int32, val []V, x []X, br, bc int)
+
+	// Four, unless it is nil, is faster than four calls of the above.
+	Four *Four[V, X, W]
+}
+
+// Chunk is the room for each of Four's results.
+const Chunk = 1024 + 2*Lanes
+
+// Four holds the products for four vectors at once. Each result is, bit for bit, that of one alone.
+type Four[V, X, W Float] struct {
+	Sliced, Rows func(t *[4][Chunk]W, ptr, col []int32, val []V, x *[4][]X)
+	Tiled        func(t *[4][Chunk]W, ptr, col []int32, val []V, x *[4][]X, br, bc int)
 }
 
 func portableProducts[V, X, W Float]() Products[V, X, W] {
-	return Products[V, X, W]{sliced[V, X, W], rows[V, X, W], tiled[V, X, W]}
+	return Products[V, X, W]{sliced[V, X, W], rows[V, X, W], tiled[V, X, W], nil}
 }
 
 func sliced[V, X, W Float](t []W, ptr, col []int32, val []V, x []X) {

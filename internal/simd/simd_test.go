@@ -85,6 +85,35 @@ func testProducts[V, X, W Float](t *testing.T, tolerance float64, of func(*Kerne
 	})
 }
 
+func TestFourAreFourSingleProducts(t *testing.T) {
+	one, four := Best.Narrow, Best.Narrow.Four
+	if four == nil {
+		t.Skip("there is no assembly for this processor")
+	}
+	const cols = 11
+	rng := rand.New(rand.NewPCG(1, 1))
+	for range 100 {
+		rows, br, bc := rng.IntN(5), 3+3*rng.IntN(3), 3+3*rng.IntN(3)
+		ptr, col := pattern(rng, rows, cols, 20, 1)
+		starts, sliced := pattern(rng, rows, cols, 3, Lanes)
+		val := numbers[float32](rng, len(col)*br*bc+len(sliced))
+		var x [4][]float32
+		var got, want [3][4][Chunk]float32
+		for k := range x {
+			x[k] = numbers[float32](rng, cols*bc)
+			one.Sliced(want[0][k][:], starts, sliced, val, x[k])
+			one.Rows(want[1][k][:], ptr, col, val, x[k])
+			one.Tiled(want[2][k][:], ptr, col, val, x[k], br, bc)
+		}
+		four.Sliced(&got[0], starts, sliced, val, &x)
+		four.Rows(&got[1], ptr, col, val, &x)
+		four.Tiled(&got[2], ptr, col, val, &x, br, bc)
+		if got != want {
+			t.Fatalf("the products of %d rows with the offsets %v differ", rows, ptr)
+		}
+	}
+}
+
 func TestSum(t *testing.T) {
 	for _, narrow := range []bool{false, true} {
 		twins(t, map[bool]float64{false: 1e-13, true: 1e-6}[narrow], func(k *Kernels, rng *rand.Rand) []float64 {
