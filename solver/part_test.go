@@ -11,7 +11,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/amgsrv/amgsrv/internal/dist"
-	"github.com/amgsrv/amgsrv/internal/emu"
 	"github.com/amgsrv/amgsrv/internal/ranks"
 	"github.com/amgsrv/amgsrv/internal/ranks/rankstest"
 	"github.com/amgsrv/amgsrv/solver"
@@ -41,11 +40,11 @@ func spread(t *testing.T, s *sparse.System, o solver.Options, use ranks.Use, eig
 	rankstest.Run(t, len(eighths), func(c *ranks.Comm) {
 		r := onRank{Comm: c, lo: nodes * starts[c.Rank()] / 8 * width, hi: nodes * starts[c.Rank()+1] / 8 * width}
 		err := c.Do(func() error {
-			share, a, err := ranks.Cut(c, s.Matrix, r.lo, r.hi)
+			share, a, err := rankstest.Cut(c, s.Matrix, r.lo, r.hi)
 			if err != nil {
 				return err
 			}
-			p := solver.Problem{Matrix: a, Coordinates: ranks.CutVectors(s.Coordinates, r.lo/width, r.hi/width)}
+			p := solver.Problem{Matrix: a, Coordinates: rankstest.CutVectors(s.Coordinates, r.lo/width, r.hi/width)}
 			r.matrix = a
 			r.Part, err = solver.NewPart(context.Background(), p, o, ranks.Job{Share: share, Use: use})
 			return err
@@ -107,7 +106,7 @@ func TestPartsSolveLikeOneRank(t *testing.T) {
 					t.Error(err)
 					return
 				}
-				x, report, err := r.Solve(context.Background(), solver.Request{B: ranks.CutVectors(s.RHS, r.lo, r.hi)})
+				x, report, err := r.Solve(context.Background(), solver.Request{B: rankstest.CutVectors(s.RHS, r.lo, r.hi)})
 				if err != nil {
 					t.Error(name, eighths, err)
 					return
@@ -215,7 +214,7 @@ func TestOneRanksTroubleReachesAll(t *testing.T) {
 			t.Error(err)
 			return
 		}
-		b, a := ranks.CutVectors(s.RHS, r.lo, r.hi), *r.matrix
+		b, a := rankstest.CutVectors(s.RHS, r.lo, r.hi), *r.matrix
 		bad := sparse.Vector(slices.Clone(b.Data))
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()
@@ -252,7 +251,7 @@ func TestOneRanksGPUFails(t *testing.T) {
 	s := partGallery(t, "poisson7", 8)
 	for _, named := range []string{"gpu", "auto"} {
 		t.Run(named, func(t *testing.T) {
-			emu.Load(t, 2).Crash(1, 30)
+			emulate(t, 2).Crash(1, 30)
 			spread(t, s, solver.Options{Devices: named}, ranks.Solving, []int{4, 8}, func(r onRank, err error) {
 				if named == "gpu" && !errors.Is(err, solver.ErrDeviceLost) || named == "auto" && (err != nil || r.Report().Options.Devices != "cpu,cpu") {
 					t.Errorf("rank %d got %v", r.Rank(), err)

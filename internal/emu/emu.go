@@ -113,6 +113,7 @@ func (d *Driver) Misuse() error {
 func (d *Driver) Path() string { return d.path }
 
 // Env returns the environment variables that give a child process as many emulated devices.
+// AMGSRV_EMULATED_FAULT=name:device:skip:count gives it a fault, as in "pinned fault:0:0:-1".
 func (d *Driver) Env() []string {
 	return []string{cuda.LibraryVariable + "=" + d.path, "AMGSRV_EMULATED_DEVICES=" + strconv.Itoa(d.devices)}
 }

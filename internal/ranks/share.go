@@ -98,28 +98,3 @@ func (s *Share) AddBack(v []float64) []float64 {
 	}
 	return owned
 }
-
-// Cut is NewShare for the rows [lo, hi) of a whole matrix. The result shares no memory with that.
-func Cut(c *Comm, a *sparse.CSR, lo, hi int) (*Share, *sparse.CSR, error) {
-	ptr, first, end := slices.Clone(a.RowPtr[lo:hi+1]), a.RowPtr[lo], a.RowPtr[hi]
-	for i := range ptr {
-		ptr[i] -= first
-	}
-	s, rows, err := NewShare(c, ptr, a.Col[first:end])
-	if err == nil {
-		rows.Val = slices.Clone(a.Val[first:end])
-	}
-	return s, rows, err
-}
-
-// CutVectors returns a copy of the rows [lo, hi) of v, or nil if v is.
-func CutVectors(v *sparse.Dense, lo, hi int) *sparse.Dense {
-	if v == nil {
-		return nil
-	}
-	part := sparse.NewDense(hi-lo, v.Cols)
-	for j := range v.Cols {
-		copy(part.Column(j), v.Column(j)[lo:hi])
-	}
-	return part
-}
