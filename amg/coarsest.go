@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/dist"
 )
 
@@ -20,18 +21,15 @@ func (h *Hierarchy) makeCoarsest(l *level, a dist.Matrix) {
 		return
 	}
 	n := int(l.rows)
-	inverse := pseudoInverse(mat.NewDense(n, n, a.Dense()), h.floor(l))
+	inverse := pseudoInverse(mat.NewDense(n, n, a.Dense()), h.floor(l), max(h.config.Negligible, backend.NegligiblePivot))
 	packed := dist.FromDense(a.Rank, a.RowLayout, a.BR, inverse.RawMatrix().Data)
 	l.inverse = packed.Pack(h.config.Values)
 	packed.Free()
 }
 
-// singular is the share of the largest singular value below which one counts as zero, once the
-// matrix is scaled to a unit diagonal.
-const singular = 1e-11
-
-// pseudoInverse overwrites a. Rows whose entries are all below floor count as zero.
-func pseudoInverse(a *mat.Dense, floor float64) *mat.Dense {
+// pseudoInverse overwrites a. Rows whose entries are all below floor count as zero, and so do singular
+// values below the share singular of the largest.
+func pseudoInverse(a *mat.Dense, floor, singular float64) *mat.Dense {
 	n, _ := a.Dims()
 	scale := make([]float64, n)
 	for i := range scale {

@@ -56,21 +56,22 @@ func (s *Solver) newClimb(o Options, report *Report, column int, progress func(P
 
 // begin takes out of b what a singular matrix cannot reach. The search for every singular
 // component is dear, so that waits for a failure.
-func (c *climb) begin() {
+func (c *climb) begin(ctx context.Context) {
 	if c.original == nil {
 		c.original = new(c.task)
-		c.projected = c.project(false)
+		c.projected = c.project(ctx, false)
 	}
 }
 
 // startTogether makes the first attempts of several climbs, which share their passes over the matrices.
 func (s *Solver) startTogether(ctx context.Context, group []*climb) error {
+	s.rewind()
 	if err := s.build(ctx); err != nil {
 		return err
 	}
 	tasks := make([]engine.Task, len(group))
 	for k, c := range group {
-		c.begin()
+		c.begin(ctx)
 		tasks[k] = c.nextTask(ctx)
 	}
 	results, err := group[0].iterate(tasks...)
@@ -87,14 +88,29 @@ func (s *Solver) startTogether(ctx context.Context, group []*climb) error {
 	return nil
 }
 
+func (s *Solver) rewind() {
+	if s.astray && s.rung != s.served {
+		s.rung, s.built = s.served, false
+	}
+	s.astray = false
+}
+
 // run climbs on from whatever attempts have been made.
 func (c *climb) run(ctx context.Context) error {
-	c.begin()
-	for again := len(c.attempts) == 0 || c.advance(); again; {
+	c.begin(ctx)
+	if len(c.attempts) == 0 || !c.built {
+		c.rewind()
+	}
+	defer func() {
+		if c.astray = c.status != Converged; !c.astray {
+			c.served = max(c.served, c.tried)
+		}
+	}()
+	for again := len(c.attempts) == 0 || c.advance(ctx); again; {
 		err := c.attempt(ctx)
 		switch {
 		case err == nil:
-			again = c.advance()
+			again = c.advance(ctx)
 		case c.retreat(err):
 			c.history = c.history[:c.logged]
 		case len(c.attempts) == 0 || !errors.Is(err, ErrNoResources):
@@ -113,10 +129,13 @@ func (c *climb) run(ctx context.Context) error {
 const surelyRounding = 1e-11
 
 // advance decides, after an attempt, whether there is another to make, and readies it.
-func (c *climb) advance() bool {
+func (c *climb) advance(ctx context.Context) bool {
 	switch {
 	case c.status == Converged || c.status == Cancelled || c.iterations >= c.limit:
 		return false
+	case math.IsInf(c.start, 0) && c.task.Guess != nil && len(c.attempts) == 1: // its residual overflows
+		c.task.Guess, c.original.Guess = nil, nil
+		clear(c.task.X)
 	case c.probed:
 		c.probed = false
 	case c.reused && !c.rounding:
@@ -124,7 +143,7 @@ func (c *climb) advance() bool {
 			c.reuse.giveUp("convergence had slowed")
 			c.built = false
 		}
-	case !c.projected && c.project(true):
+	case !c.projected && c.project(ctx, true):
 		c.projected = true
 	case c.tried+1 >= len(c.ladder) || c.rounding && (c.residual < surelyRounding || c.afresh):
 		return false
@@ -187,7 +206,7 @@ func (c *climb) nextTask(ctx context.Context) engine.Task {
 			}
 		}
 		// Multigrid is never this slow on a dominant matrix, unless b is out of its reach.
-		if k == probeAt && c.traits.dominant && residual > 1e-3*c.start && !c.projected && c.project(true) {
+		if k == probeAt && c.traits.dominant && residual > 1e-3*c.start && !c.projected && c.project(ctx, true) {
 			c.projected, c.probed = true, true
 		}
 		return ctx.Err() == nil && !c.probed
@@ -204,6 +223,13 @@ func (c *climb) record(t engine.Task, result krylov.Result) {
 	}
 	c.logged = len(c.history)
 	c.attempts = append(c.attempts, Attempt{r.Preconditioner, r.name(), r.why, c.status, result.Iterations})
+	if c.traits.zeroDiagonals > 0 { // the residual does not see what grows in an empty column
+		for i, v := range t.X {
+			if math.IsNaN(v) || math.IsInf(v, 0) {
+				t.X[i] = 0
+			}
+		}
+	}
 	if c.status == Converged {
 		c.reuse.observe(result.Iterations, start, result.Residual)
 	}

@@ -94,7 +94,9 @@ func plan(t traits, user, rung Options) method.Plan {
 	switch {
 	case t.misscaled && !t.modes && t.blockSize == 1:
 		p.Scaling = method.BothSides
-	case t.mixedSigns && !t.symmetric:
+	case t.scaledColumns:
+		p.Scaling = method.ColumnsOnly
+	case !t.symmetric && (t.mixedSigns || t.dominant && t.decades > 2):
 		p.Scaling = method.RowsOnly
 	}
 	return p
@@ -110,7 +112,9 @@ func multigrid(t traits, user, rung Options) method.Multigrid {
 	smoother, cycle, sweeps, threshold, aggressive := method.L1Jacobi, method.V, 1, 0.25, 0
 	switch c.Coarsening {
 	case method.Classical:
-		if t.wrongSign < 0.01 {
+		// Aggressive coarsening pays where the first coarse level would be large and dense: with more
+		// than four strong connections a row. Its interpolation needs an M-matrix, or nearly.
+		if strong := (1 - t.weak) * float64(t.entries-t.rows) / float64(t.rows); strong > 4.5 && t.wrongSign < 0.01 {
 			aggressive = 1
 		}
 	case method.Aggregation:
@@ -134,6 +138,15 @@ func multigrid(t traits, user, rung Options) method.Multigrid {
 		replicate = 120000
 	}
 	c.ReplicateRows = cmp.Or(user.ReplicateRows, replicate)
+
+	// Interpolation keeps the constant only to float32. That shows in the coarsest matrix's zero
+	// singular value: to second order with symmetry, to first order without.
+	if t.balanced {
+		c.Negligible = 1e-9
+		if !t.symmetric {
+			c.Negligible = 1e-6
+		}
+	}
 
 	precision := "mixed"
 	if t.decades > 16 { // too wide for float32

@@ -102,7 +102,7 @@ func resident(v ranks.Vector) engine.Vector {
 // transpose returns the solver whose cycle is the transposed one.
 func (p *Part) transpose() *Solver {
 	s, r := p.s, p.s.ladder[p.s.rung]
-	mirrored := r.PreSweeps == r.PostSweeps && r.Cycle != method.F && r.Scaling != method.RowsOnly && !s.traits.mixedSigns
+	mirrored := r.PreSweeps == r.PostSweeps && r.Cycle != method.F && r.Scaling <= method.BothSides && !s.traits.mixedSigns
 	if r.Preconditioner == method.None || s.traits.symmetric && (r.Preconditioner == method.LU || r.Preconditioner == method.AMG && mirrored) {
 		return s
 	}
@@ -134,6 +134,7 @@ func (p *Part) SolveInPlace(x, b ranks.Vector, guess bool, limits Options) error
 		if err := sameOnAll(p.comm, "the guess, rtol, atol and max_iterations", []any{guess, o.Rtol, o.Atol, o.MaxIterations}); err != nil {
 			return err
 		}
+		s.rewind()
 		if err := s.build(ctx); err != nil {
 			return err
 		}

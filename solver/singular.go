@@ -87,6 +87,38 @@ func (n *nullspace) add(s *system, vectors *sparse.Dense) (refused int) {
 	return refused
 }
 
+func (n *nullspace) hasConstants() bool {
+	return slices.ContainsFunc(n.sizes, func(size float64) bool { return size > 0 })
+}
+
+// leftNullVector returns w with wᵀ A = 0, for a singular matrix without symmetry, or nil if it
+// finds none. It is 1 − y, where Aᵀ y = Aᵀ 1.
+func leftNullVector(ctx context.Context, sys *system, devices string) *sparse.Dense {
+	a := sys.Matrix
+	rows := make([]int32, a.NNZ())
+	for i := range a.Rows {
+		for k := a.RowPtr[i]; k < a.RowPtr[i+1]; k++ {
+			rows[k] = int32(i)
+		}
+	}
+	transposed, err := sparse.FromTriplets(a.Cols, a.Rows, slices.Clone(a.Col), rows, slices.Clone(a.Val))
+	if err != nil {
+		return nil
+	}
+	s, err := New(ctx, Problem{Matrix: transposed}, Options{Devices: devices, Rtol: new(1e-12)})
+	if err != nil {
+		return nil
+	}
+	defer s.Close()
+	s.system.null.searched = true
+	b, _ := sys.transposedProduct(nil)
+	w, _, _ := s.Solve(ctx, Request{B: sparse.Vector(b)}) // its caller checks w
+	if w != nil {
+		floats.AddConst(-1, w.Data)
+	}
+	return w
+}
+
 // remove takes the null space's part out of b.
 func (n *nullspace) remove(s *system, b []float64) {
 	if len(n.sizes) > 0 {
@@ -114,11 +146,16 @@ func (n *nullspace) remove(s *system, b []float64) {
 
 // project replaces the task's b by the part that can be reached, if the rest matters.
 // Only if thorough does it look for components.
-func (c *climb) project(thorough bool) bool {
+func (c *climb) project(ctx context.Context, thorough bool) bool {
 	sys, n := c.system, &c.system.null
 	switch {
 	case thorough && !n.searched:
 		n.search(sys)
+		if c.traits.balanced && !n.hasConstants() && sys.share == nil {
+			if w := leftNullVector(ctx, sys, c.options.Devices); w != nil {
+				n.add(sys, w)
+			}
+		}
 	case n.sizes == nil && c.traits.balanced && c.traits.symmetric:
 		n.sizes = []float64{float64(c.traits.rows)}
 	}
@@ -128,7 +165,7 @@ func (c *climb) project(thorough bool) bool {
 			c.notef("%d of the nullspace's vectors are ignored: the matrix does not annihilate them", refused)
 		}
 	}
-	if len(n.vectors) == 0 && !slices.ContainsFunc(n.sizes, func(size float64) bool { return size > 0 }) {
+	if len(n.vectors) == 0 && !n.hasConstants() {
 		return false
 	}
 	if !c.traits.balanced {

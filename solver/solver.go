@@ -49,6 +49,9 @@ type Solver struct {
 	rung   int  // the ladder's present step
 	built  bool // the engine holds that step's setup
 	reuse  reuse
+	// After a climb that led nowhere, the next starts again from the rung that last served.
+	served int
+	astray bool
 
 	seconds Seconds // of the latest setup
 	memory  Memory  // the peaks of engines that have been closed

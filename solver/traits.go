@@ -3,10 +3,12 @@ package solver
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/engine"
+	"github.com/amgsrv/amgsrv/sparse"
 )
 
 // traits is what the choice of method knows about a matrix. None of it depends on the matrix's
@@ -26,6 +28,7 @@ type traits struct {
 	balanced      bool    // every row sums to zero
 	dominant      bool    // diagonally, in every row
 	misscaled     bool    // the rows sum to nearly zero only at a unit diagonal
+	scaledColumns bool    // the columns are dominant where the rows are not, and of very different sizes
 	decades       float64 // of the diagonal's range
 	wrongSign     float64 // the mean share of a row that has its diagonal's sign, off the diagonal
 	weak          float64 // the share of entries far below their row's largest
@@ -57,7 +60,29 @@ func newTraits(s engine.Survey, sys *system) traits {
 	}
 	t.mixedSigns = f[backend.NegativeRows] > 0 && !t.negative
 	t.triangle = !t.symmetric && sys.triangular()
+	t.scaledColumns = !t.symmetric && !t.dominant && t.decades > 2 && sys.share == nil && dominantColumns(sys.Matrix)
 	return t
+}
+
+// dominantColumns reports whether a sample of the columns is diagonally dominant. It looks for a
+// column's entries where its row has some.
+func dominantColumns(a *sparse.CSR) bool {
+	for j := 0; j < a.Rows; j += 1 + a.Rows/500 {
+		rows, _ := a.Row(j)
+		excess := 0.0
+		for _, i := range rows {
+			col, val := a.Row(int(i))
+			if k, found := slices.BinarySearch(col, int32(j)); found && int(i) == j {
+				excess += (1 + 1e-9) * math.Abs(val[k])
+			} else if found {
+				excess -= math.Abs(val[k])
+			}
+		}
+		if excess < 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // triangular reports whether all entries lie on one side of the diagonal. On any other matrix
@@ -118,6 +143,7 @@ func (t traits) findings() []string {
 	add(t.dominant, "diagonally dominant")
 	add(t.balanced, "every row sums to zero")
 	add(t.decades > 3, "the diagonal spans %.0f decades", t.decades)
+	add(t.scaledColumns, "the columns appear to have been scaled")
 	add(t.misscaled, "rows and columns appear to have been scaled")
 	add(t.weak > 0.2, "anisotropic or of high contrast: %.0f%% of the entries are below a tenth of their row's largest", 100*t.weak)
 	add(t.wrongSign > 0.05, "entries with the diagonal's sign make up %.0f%% of a row", 100*t.wrongSign)

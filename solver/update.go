@@ -25,8 +25,8 @@ func (s *Solver) update(ctx context.Context, a *sparse.CSR) error {
 	if err := s.system.replaceValues(a); err != nil {
 		return err
 	}
-	if !s.built || s.hosted {
-		s.rung = 0 // multigrid gets another chance
+	if s.rewind(); !s.built || s.hosted {
+		s.rung, s.served = 0, 0 // multigrid gets another chance
 	}
 	s.reuse.next(s.built && !s.hosted)
 	s.ladder, s.built, s.seconds = nil, false, Seconds{}

@@ -23,8 +23,11 @@ func newScaled(r *rank, how method.Scaling) *scaled {
 	left, right := make([]float64, r.rows), make([]float64, len(signed))
 	for i, s := range signed {
 		right[i] = math.Abs(s)
-		if how == method.RowsOnly {
+		switch how {
+		case method.RowsOnly:
 			s, right[i] = s*right[i], 1
+		case method.ColumnsOnly:
+			s, right[i] = math.Copysign(1, s), s*s
 		}
 		if i < r.rows {
 			left[i] = s

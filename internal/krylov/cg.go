@@ -11,6 +11,7 @@ type cg struct {
 	*workspace
 	p, q      backend.Buffer
 	iteration backend.Program
+	last      float64    // the latest residual
 	signs     [2]float64 // of A and of M, by the first p·A p and r·z
 }
 
@@ -36,12 +37,12 @@ func newCG(w *workspace) *cg {
 	return m
 }
 
-func (m *cg) start(float64) {
+func (m *cg) start(norm float64) {
 	m.Dev.Zero(m.p)
 	m.Dev.Zero(m.q)
 	m.Dev.Zero(m.scalars)
 	m.set(m.M.Input(), one(m.r))
-	m.signs = [2]float64{}
+	m.signs, m.last = [2]float64{}, norm
 }
 
 func (m *cg) step() (float64, signal) {
@@ -50,10 +51,16 @@ func (m *cg) step() (float64, signal) {
 	if m.signs[0] == 0 {
 		m.signs = [2]float64{math.Copysign(1, s[cgPQ]), math.Copysign(1, s[cgRZ])}
 	}
-	if m.signs[0]*s[cgPQ] > 0 && m.signs[1]*s[cgRZ] > 0 {
-		return math.Sqrt(s[cgRR]), proceed
+	norm, before := math.Sqrt(s[cgRR]), m.last
+	m.last = norm
+	switch {
+	case !(m.signs[0]*s[cgPQ] > 0 && m.signs[1]*s[cgRZ] > 0):
+		return norm, broken
+	case norm < 1e-5*before:
+		// What is left may be the preconditioner's rounding along p, and the next p would cancel.
+		return norm, restart
 	}
-	return math.Sqrt(s[cgRR]), broken
+	return norm, proceed
 }
 
 func (m *cg) finish() {}

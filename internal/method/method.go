@@ -39,9 +39,10 @@ type Scaling int
 
 // The scalings.
 const (
-	Unscaled  Scaling = iota
-	BothSides         // to a unit diagonal, keeping symmetry up to the rows' signs
-	RowsOnly          // to a unit diagonal, keeping the null space
+	Unscaled    Scaling = iota
+	BothSides           // to a unit diagonal, keeping symmetry up to the rows' signs
+	RowsOnly            // to a unit diagonal, keeping the null space
+	ColumnsOnly         // to a unit diagonal, keeping that of the transpose
 )
 
 // Plan is one way to solve, with nothing left open.
@@ -72,4 +73,7 @@ type Multigrid struct {
 	// Floor is the size below which a coarse diagonal is rounding error: what is left of a
 	// singular component when it has shrunk to one point.
 	Floor float64
+	// Negligible is the share of the coarsest matrix's largest singular value below which one
+	// counts as zero, at a unit diagonal.
+	Negligible float64
 }
