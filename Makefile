@@ -1,0 +1,48 @@
+# make            the binary, as ./amgsrv
+# make test       the tests
+# make dist       dist/amgsrv-VERSION-OS-ARCH.tar.gz, laid out like /usr/local
+# make distcheck  unpacks that elsewhere, and solves with each of its parts
+
+GO ?= go
+VERSION := $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.0.0-$$(git rev-parse --short HEAD 2>/dev/null || echo unknown))
+
+NAME := amgsrv-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
+STAGE = $(CURDIR)/build/$(NAME)
+DOC = $(STAGE)/share/doc/amgsrv
+COPY = install -D -m 644 -t
+
+.PHONY: amgsrv test dist distcheck clean
+amgsrv:
+	$(GO) build -ldflags '-X main.version=$(VERSION)' ./cmd/amgsrv
+
+test:
+	$(GO) test ./...
+
+dist: export GOFLAGS := $(shell $(GO) env GOFLAGS) -trimpath
+dist:
+	rm -rf '$(STAGE)'
+	$(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o '$(STAGE)/bin/amgsrv' ./cmd/amgsrv
+	$(MAKE) -C petsc BUILD=../build/library library
+	install -D -t '$(STAGE)/lib' build/library/libamgsrv.so
+	$(COPY) '$(STAGE)/include' petsc/include/*.h
+	$(COPY) '$(STAGE)/lib/systemd/system' packaging/amgsrv.service
+	$(COPY) '$(STAGE)/share/amgsrv/shim' petsc/shim/* packaging/shim/Makefile
+	$(COPY) '$(STAGE)/share/amgsrv/examples' petsc/examples/*
+	$(COPY) '$(STAGE)/share/amgsrv/python' python/pyproject.toml
+	$(COPY) '$(STAGE)/share/amgsrv/python/src/amgsrv' python/src/amgsrv/*.py python/src/amgsrv/py.typed
+	$(COPY) '$(DOC)' LICENSE *.md
+	$(COPY) '$(DOC)/docs' docs/*.md
+	GO='$(GO)' packaging/licences.sh > '$(DOC)/THIRD-PARTY'
+	cd '$(STAGE)' && mkdir -p lib/pkgconfig share/bash-completion/completions share/zsh/site-functions share/fish/vendor_completions.d
+	cd '$(STAGE)' && bin/amgsrv completion bash > share/bash-completion/completions/amgsrv
+	cd '$(STAGE)' && bin/amgsrv completion zsh > share/zsh/site-functions/_amgsrv
+	cd '$(STAGE)' && bin/amgsrv completion fish > share/fish/vendor_completions.d/amgsrv.fish
+	sed 's/@VERSION@/$(VERSION:v%=%)/' packaging/amgsrv.pc.in > '$(STAGE)/lib/pkgconfig/amgsrv.pc'
+	mkdir -p dist
+	tar -czf 'dist/$(NAME).tar.gz' --owner=0 --group=0 --mode=go=rX --sort=name -C build '$(NAME)'
+
+distcheck: dist
+	packaging/check.sh 'dist/$(NAME).tar.gz' '$(VERSION)'
+
+clean:
+	rm -rf amgsrv build dist petsc/build
