@@ -1,0 +1,3 @@
+// Package release has only tests, of the project as a whole: its public surface, the direction
+// of its imports, and the links and commands in its docs.
+package release
