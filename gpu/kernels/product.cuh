@@ -100,8 +100,9 @@ DEVICE void scalar_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2])
 #pragma unroll
     for (int e = 0; e < U; e++) {
       Slice::Step at = s.step(k + e);
-      val[e] = 0;
-      if (k + e < s.length) col[e] = __ldg(a.m.col + at.start + at.rank), val[e] = __ldg(as<V>(a.m.val) + at.start + at.rank);
+      const int from = at.start + at.rank;
+      col[e] = 0, val[e] = 0;
+      if (k + e < s.length) col[e] = __ldg(a.m.col + from), val[e] = __ldg(as<V>(a.m.val) + from);
     }
     X x[K][U];
 #pragma unroll
