@@ -22,6 +22,9 @@ func (h *Hierarchy) makeCoarsest(l *level, a dist.Matrix) {
 	}
 	n := int(l.rows)
 	inverse := pseudoInverse(mat.NewDense(n, n, a.Dense()), h.floor(l), max(h.config.Negligible, backend.NegligiblePivot))
+	if h.config.Transposed {
+		transposeBlocks(inverse.RawMatrix().Data, n)
+	}
 	packed := dist.FromDense(a.Rank, a.RowLayout, a.BR, inverse.RawMatrix().Data)
 	l.inverse = packed.Pack(h.config.Values)
 	packed.Free()

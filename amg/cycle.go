@@ -39,6 +39,9 @@ func (h *Hierarchy) cycle(l *level, x backend.Buffer, shape string, dots backend
 
 // solveCoarse visits a level as often as the cycle's shape says.
 func (h *Hierarchy) solveCoarse(l *level, shape string) backend.Buffer {
+	if shape == method.F && h.config.Transposed && h.revisited(l.depth) {
+		return h.cycle(l, h.cycle(l, zero, method.V, noDots), method.F, noDots)
+	}
 	e := h.cycle(l, zero, shape, noDots)
 	switch {
 	case !h.revisited(l.depth):

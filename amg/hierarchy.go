@@ -135,7 +135,7 @@ func (h *Hierarchy) release(l *level, a dist.Matrix) {
 		l.Dev.Free(l.spectrum.inverse)
 	}
 	if l.depth > 0 {
-		l.a = a.Pack(h.config.Values)
+		l.a = h.Pack(a)
 		a.Free()
 	}
 }

@@ -25,17 +25,17 @@ func (h *Hierarchy) newSmoother(l *level, a dist.Matrix) smoother {
 	s := &polynomial{blockSize: a.BR, bound: 1, chebyshev: c.Symmetric}
 	switch c.Smoother {
 	case method.GaussSeidel:
-		return gaussSeidel{h.newColours(l, a, false)}
+		return gaussSeidel{oriented(h, a, func(a dist.Matrix) colours { return h.newColours(l, a, false) })}
 	case method.ILU:
-		return dilu{h.newColours(l, a, true)}
+		return dilu{oriented(h, a, func(a dist.Matrix) colours { return h.newColours(l, a, true) })}
 	case method.Chebyshev:
 		d := h.jacobi(l, a)
-		if s.inverse = backend.Converted(l.Dev, d.inverse, c.Vectors); c.Symmetric {
+		if s.inverse = h.diagonal(l.Dev, d.inverse, a.BR); c.Symmetric {
 			s.bound = radiusMargin * d.radius
 		}
 	default:
 		inverse := l.Dev.InvertDiagonal(a.Matrix, true, h.floor(l))
-		s.inverse = backend.Converted(l.Dev, inverse, c.Vectors)
+		s.inverse = h.diagonal(l.Dev, inverse, a.BR)
 		l.Dev.Free(inverse)
 	}
 	return s

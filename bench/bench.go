@@ -3,6 +3,8 @@
 // The clock starts with the matrix and b on the device and stops with x there; upload is reported
 // apart. Every run has a fresh setup and starts from x = 0. The figure is the best run's setup plus
 // solve, and every run's residual is checked on the host by code that the solver does not share.
+//
+// It serves the command amgsrv bench, whose JSON is stable. Its Go names may change.
 package bench
 
 import (

@@ -189,7 +189,7 @@ func (t traits) advice(o outcome, tolerance float64) string {
 		return fmt.Sprintf("rounding in float64 keeps the relative residual near %.1e, above the %.1e asked for; raise rtol", o.residual, tolerance)
 	case t.triangle:
 		return "only one triangle of the matrix is given; if it is symmetric, add the other"
-	case o.status == MaxIterations:
+	case o.status == IterationLimit:
 		return "the iteration limit was reached; raise max_iterations"
 	case t.blockSize > 1 && !t.modes:
 		return "the matrix has several unknowns a node; for elasticity, give the coordinates or the near-nullspace"

@@ -185,6 +185,24 @@ func TestTransposedCycleSolvesTheAdjoint(t *testing.T) {
 	})
 }
 
+func TestTransposedCycleIsTheTranspose(t *testing.T) {
+	s := partGallery(t, "convdiff3d", 12)
+	u, v := partWave(s.Matrix.Rows, 0.37, 1), partWave(s.Matrix.Rows, 0.011, 1)
+	for k, o := range []solver.Options{{}, {Cycle: "f", PreSweeps: new(2), CoarsestRows: 5}, {Smoother: "gauss-seidel"}, {Smoother: "ilu"},
+		{Coarsening: "smoothed-aggregation", BlockSize: 2}} {
+		spread(t, s, o, ranks.Linear, []int{3, 3, 8}, func(r onRank, err error) {
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			mu, mv := r.apply(t, u, false), r.apply(t, v, true)
+			if d := math.Abs(floats.Dot(mu, v)-floats.Dot(u, mv)) / floats.Norm(mu, 2) / floats.Norm(v, 2); !(d < 1e-12) {
+				t.Errorf("options %d: the transpose is off by %g", k, d)
+			}
+		})
+	}
+}
+
 func TestPartsProjectOutTheNullSpace(t *testing.T) {
 	s := partGallery(t, "poisson7", 10)
 	for i := range s.Matrix.Rows {

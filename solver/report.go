@@ -5,13 +5,13 @@ type Status string
 
 // The ways in which a solve ends. Only Converged is a success.
 const (
-	Converged     Status = "converged"
-	MaxIterations Status = "max_iterations"
-	Stagnated     Status = "stagnated"
-	Diverged      Status = "diverged"
-	Breakdown     Status = "breakdown"
-	Inconsistent  Status = "inconsistent"
-	Cancelled     Status = "cancelled"
+	Converged      Status = "converged"
+	IterationLimit Status = "max_iterations"
+	Stagnated      Status = "stagnated"
+	Diverged       Status = "diverged"
+	Breakdown      Status = "breakdown"
+	Inconsistent   Status = "inconsistent"
+	Cancelled      Status = "cancelled"
 )
 
 // Report describes a solve. Its numbers are always finite. With several right-hand sides,

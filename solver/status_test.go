@@ -19,7 +19,7 @@ func TestIterationLimit(t *testing.T) {
 	everywhere(t, func(t *testing.T, e backEnd) {
 		m, o := e.size(128, 24), e.defaults()
 		o.MaxIterations, o.Rtol = 1, new(1e-12)
-		if got := try(t, noisy(model.Poisson(m, m)), o).must(t, solver.MaxIterations); got.Iterations != 1 || len(got.History) != 2 {
+		if got := try(t, noisy(model.Poisson(m, m)), o).must(t, solver.IterationLimit); got.Iterations != 1 || len(got.History) != 2 {
 			t.Errorf("the history is %v: %v", got.History, got)
 		}
 	})

@@ -92,7 +92,7 @@ func TestSolveThatStopsShortStillWritesX(t *testing.T) {
 	r := decoded[solver.Report](t, exitNotConverged, "solve", "gallery:poisson7:24", "--amgx-config", config, "-o", x)
 	s, _ := sparse.Gallery("poisson7", 24)
 	got := relativeResidual(s.Matrix, readVectors(t, x).Data, s.RHS.Data)
-	if r.Status != solver.MaxIterations || r.Iterations != 2 || math.Abs(got/r.RelativeResidual-1) > 1e-6 {
+	if r.Status != solver.IterationLimit || r.Iterations != 2 || math.Abs(got/r.RelativeResidual-1) > 1e-6 {
 		t.Errorf("%s after %d iterations at %g; x has %g", r.Status, r.Iterations, r.RelativeResidual, got)
 	}
 	requireAll(t, strings.Join(r.Warnings, "\n"), "print_grid_stats")

@@ -83,9 +83,7 @@ func (r *rank) buildMultigrid(a dist.Matrix, p method.Plan) krylov.Preconditione
 // buildHierarchy also finishes a hierarchy whose finest matrix is not the outer iteration's.
 func (r *rank) buildHierarchy(a dist.Matrix, c method.Multigrid) {
 	if r.transposed {
-		a = dist.Transpose(a)
-		defer a.Free()
-		c.PreSweeps, c.PostSweeps = c.PostSweeps, c.PreSweeps
+		c.Transposed, c.PreSweeps, c.PostSweeps = true, c.PostSweeps, c.PreSweeps
 	}
 	if r.reused {
 		r.hierarchy = amg.Rebuild(a, r.kept, c)
@@ -93,7 +91,7 @@ func (r *rank) buildHierarchy(a dist.Matrix, c method.Multigrid) {
 		r.hierarchy = amg.Build(a, r.near, c)
 	}
 	if r.transposed || r.plan.Scaling != method.Unscaled {
-		r.hierarchy.Finish(a.Pack(c.Values))
+		r.hierarchy.Finish(r.hierarchy.Pack(a))
 	}
 }
 

@@ -70,6 +70,7 @@ type Multigrid struct {
 
 	Values, Vectors backend.Kind // of the cycle's matrices, and of its vectors
 	Symmetric       bool
+	Transposed      bool // the cycle is the transpose of the one that these settings give
 	// Floor is the size below which a coarse diagonal is rounding error: what is left of a
 	// singular component when it has shrunk to one point.
 	Floor float64
