@@ -21,6 +21,7 @@ const (
 type heap struct {
 	mu      sync.Mutex
 	regions [][]byte
+	reached []int  // per region: how far it has ever been handed out
 	gaps    []span // by region, then by offset
 	freed   int    // bytes since the last trim
 }
@@ -51,11 +52,18 @@ func (h *heap) alloc(bytes int) allocation {
 		}
 		k = len(h.gaps)
 		h.gaps, h.regions = append(h.gaps, span{len(h.regions), 0, len(region)}), append(h.regions, region)
+		h.reached = append(h.reached, 0)
 	}
 	s := h.gaps[k]
 	s.hi = s.lo + size
 	if h.gaps[k].lo = s.hi; s.hi == h.gaps[k].hi {
 		h.gaps = slices.Delete(h.gaps, k, k+1)
+	}
+	// The gaps that a large block did not fit make up for its fresh pages.
+	if fresh := s.hi - h.reached[s.region]; fresh > 0 {
+		if h.reached[s.region] = s.hi; fresh > 8*hugePage {
+			h.trim(fresh / 4)
+		}
 	}
 	return allocation{h.regions[s.region][s.lo:s.hi:s.hi][simd.Slack:][:bytes], s}
 }
@@ -100,6 +108,6 @@ func (h *heap) close() (err error) {
 	for _, region := range h.regions {
 		err = errors.Join(err, unreserve(region))
 	}
-	h.regions, h.gaps = nil, nil
+	h.regions, h.reached, h.gaps = nil, nil, nil
 	return err
 }

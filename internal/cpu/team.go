@@ -48,7 +48,7 @@ type bell struct {
 
 func (b *bell) await(condition func() bool) {
 	for start := time.Now(); time.Since(start) < patience; runtime.Gosched() {
-		for range 1000 {
+		for range 10000 {
 			if condition() {
 				return
 			}
