@@ -201,23 +201,23 @@ func (acc *accumulator) findBlocks(f *factors, i, size int) {
 }
 
 func (acc *accumulator) sumBlocks(f *factors, i int, tiled bool) {
-	at := acc.at
-	for k := f.a.ptr[i]; k < f.a.ptr[i+1]; k++ {
-		left := f.a.block(k)
-		col, right := f.b.row(int(f.a.col[k]))
-		switch {
-		case len(col) == 0:
+	at, sums, addTiles := acc.at, acc.val, acc.kernels.AddTiles
+	col, val := f.a.row(i)
+	for k, j := range col {
+		lo, hi := int(f.b.ptr[j]), int(f.b.ptr[j+1])
+		left, right, here := val[k*f.a.area:], f.b.val[lo*f.b.area:], at[:hi-lo]
+		switch at = at[hi-lo:]; {
+		case lo == hi:
 		case tiled:
 			for r := 0; r < f.m; r += 3 {
 				for c := 0; c < f.inner; c += 3 {
-					acc.kernels.AddTiles(&acc.tiles, at[:len(col)], acc.val[r*acc.tiles.Stride:], left[r*f.inner+c:], right[c*f.n:])
+					addTiles(&acc.tiles, here, sums[r*acc.tiles.Stride:], left[r*f.inner+c:], right[c*f.n:])
 				}
 			}
 		default:
-			for e, first := range at[:len(col)] {
-				addProduct(acc.val[first:], left, right[e*f.b.area:], f.m, f.inner, f.n)
+			for e, first := range here {
+				addProduct(sums[first:], left, right[e*f.b.area:], f.m, f.inner, f.n)
 			}
 		}
-		at = at[len(col):]
 	}
 }

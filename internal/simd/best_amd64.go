@@ -14,6 +14,7 @@ func best() Kernels {
 		NarrowVector: Products[float64, float32, float64]{slicedNarrowVector, rowsNarrowVector, tiledNarrowVector, nil},
 		Wide:         Products[float64, float64, float64]{slicedWide, rowsWide, tiledWide, nil},
 		Sum:          sumWithTail,
+		Survey:       surveyAVX2,
 		Merge:        mergeAVX2,
 		Rank:         rankAVX2,
 		AddTiles:     addTilesAVX2,
@@ -52,6 +53,7 @@ func sumWithTail(s *Sum, lo, hi int) (dot0, dot1 float64) {
 	return dot0, dot1
 }
 
+func surveyAVX2(r *RowSurvey, col, ids []int32, val []float64)
 func mergeAVX2(m *Merger, col []int32, val []float64) bool
 func rankAVX2(rank, keys []int64)
 func addTilesAVX2(t *Tiles, at []int32, sums, left, right []float64)

@@ -23,6 +23,9 @@ type Kernels struct {
 	// Sum computes the elements [lo, hi) of s, and returns their share of its inner products.
 	Sum func(s *Sum, lo, hi int) (dot0, dot1 float64)
 
+	// Survey fills in the results of r from a row of a scalar matrix.
+	Survey func(r *RowSurvey, col, ids []int32, val []float64)
+
 	// Merge appends a row of a sparse product to m, or reports that m lacks the room.
 	Merge func(m *Merger, col []int32, val []float64) bool
 	// Rank sets rank[k] to the number of keys below keys[k]. It may write Lanes ranks more.
@@ -39,6 +42,7 @@ var Portable = Kernels{
 	NarrowVector: portableProducts[float64, float32, float64](),
 	Wide:         portableProducts[float64, float64, float64](),
 	Sum:          sum,
+	Survey:       survey,
 	Merge:        merge,
 	Rank:         rank,
 	AddTiles:     addTiles,

@@ -134,6 +134,21 @@ func TestSum(t *testing.T) {
 	}
 }
 
+func TestSurvey(t *testing.T) {
+	twins(t, 1e-14, func(k *Kernels, rng *rand.Rand) []float64 {
+		const cols = 30
+		n := rng.IntN(cols)
+		col, ids, val := make([]int32, cols+Lanes), make([]int32, cols+Lanes), numbers[float64](rng, n)
+		for e, j := range rng.Perm(cols) {
+			col[e], ids[e] = int32(j), int32(rng.Uint32())
+		}
+		clear(val[:n/8])
+		r := &RowSurvey{S: numbers[float64](rng, cols), Row: rng.Int32N(cols), ID: rng.Uint32(), Shift: rng.Uint32(), Weak: 9, Diagonal: 9}
+		k.Survey(r, col[:n], ids[:n], val)
+		return []float64{r.Diagonal, r.Sum, r.Size, r.Skew, r.Squares, r.ScaledSum, r.ScaledSize, r.Largest, float64(r.Weak)}
+	})
+}
+
 func TestMerge(t *testing.T) {
 	twins(t, 0, func(k *Kernels, rng *rand.Rand) (results []float64) {
 		const inner, cols = 9, 40
