@@ -85,18 +85,25 @@ func Count() (int, error) {
 	return len(s.gpus), nil
 }
 
-// Trim gives back all that is not in use: closed queues, the empty slabs of queues that are not
-// running, idle pinned memory, and contexts.
+// Shrink gives back the memory that is not in use: closed queues, the empty slabs of queues that
+// are not running, and idle pinned memory. Contexts and their compiled kernels stay.
+func Shrink() {
+	if s := started(); s != nil {
+		for _, g := range s.gpus {
+			g.reclaim()
+		}
+		s.pool.Trim()
+	}
+}
+
+// Trim is Shrink, and also ends the contexts that are not in use.
 func Trim() {
-	s := started()
-	if s == nil {
-		return
+	Shrink()
+	if s := started(); s != nil {
+		for _, g := range s.gpus {
+			g.letGo()
+		}
 	}
-	for _, g := range s.gpus {
-		g.reclaim()
-		g.letGo()
-	}
-	s.pool.Trim()
 }
 
 // reclaim frees the GPU's memory in closed queues, and the empty slabs of queues that are not running.

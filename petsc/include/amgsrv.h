@@ -114,7 +114,9 @@ int amgsrv_report(amgsrv_solver solver, int form, const char **text);
 /* Returns the message of the calling thread's latest call that failed, or "". */
 const char *amgsrv_last_error(void);
 
-/* Frees the solver. Collective if its communicator's release is. */
+/* Frees the solver; its GPU and pinned memory are back with the driver on return. The compiled
+ * kernels stay, so cudaDeviceReset may only follow the last use of amgsrv. Collective if its
+ * communicator's release is. */
 int amgsrv_destroy(amgsrv_solver solver);
 
 #ifdef __cplusplus

@@ -20,6 +20,7 @@ import (
 	"unsafe"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/gpurt"
 	"github.com/amgsrv/amgsrv/internal/ranks"
 	"github.com/amgsrv/amgsrv/internal/ranks/callbacks"
 	"github.com/amgsrv/amgsrv/solver"
@@ -220,6 +221,7 @@ func goDestroy(m C.message, id C.amgsrv_solver) C.int {
 		defer h.release()
 		C.free(unsafe.Pointer(h.text))
 		err, large := h.close(), h.problem.Matrix.NNZ() > 1<<18
+		gpurt.Shrink()              // now, not by a timer: the host program may need the memory, or reset the device
 		if h.session = nil; large { // the host program cannot use what only Go's heap has back
 			debug.FreeOSMemory()
 		}

@@ -48,11 +48,11 @@ static inline Holdings holdings(void) {
   return h;
 }
 
-/* Go's heap breathes by some MiB, so the resident size has that much slack. */
+/* No solver is alive at either moment. Go's heap breathes by some MiB, so the resident size has that much slack. */
 static inline void expect_no_growth(Holdings before, Holdings after) {
   printf("resident %lld -> %lld KiB, device %lld -> %lld, pinned %lld -> %lld\n", (long long)before.resident >> 10,
          (long long)after.resident >> 10, (long long)before.device, (long long)after.device, (long long)before.pinned,
          (long long)after.pinned);
   EXPECT(after.resident < before.resident + (12 << 20) && after.files == before.files);
-  EXPECT(after.device <= before.device && after.pinned <= before.pinned && after.objects <= before.objects);
+  EXPECT(after.device == 0 && after.pinned == 0 && after.objects <= before.objects);
 }
