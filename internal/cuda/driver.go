@@ -114,7 +114,9 @@ const (
 	NoDevice           Code = 100
 	UnsupportedPTX     Code = 222
 	PeerAlreadyEnabled Code = 704
+	SystemNotReady     Code = 802
 	DriverMismatch     Code = 803
+	NoForwardCompat    Code = 804
 )
 
 func (c Code) Error() string { return fmt.Sprintf("CUDA error %d", int32(c)) }

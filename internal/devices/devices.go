@@ -185,7 +185,7 @@ func (c Choice) Open(limits Limits) ([]backend.Device, error) {
 			for _, dev := range open {
 				err = errors.Join(err, dev.Close())
 			}
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return nil, err
 		}
 		open = append(open, dev)
 	}

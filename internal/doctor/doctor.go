@@ -121,6 +121,10 @@ func startAdvice(err error) string {
 		return "take the CUDA toolkit's stubs directory out of LD_LIBRARY_PATH"
 	case errors.Is(err, cuda.DriverMismatch):
 		return "the driver's library and its kernel module differ: reboot, or reinstall the driver"
+	case errors.Is(err, cuda.SystemNotReady):
+		return "start the driver's daemons: a machine with NVSwitch needs nvidia-fabricmanager, of the driver's version"
+	case errors.Is(err, cuda.NoForwardCompat):
+		return "this GPU cannot use CUDA's forward compatibility: take the compat directory out of the library path"
 	}
 	return "check that nvidia-smi lists a GPU and that /dev/nvidia* is readable, or " + driverAdvice
 }

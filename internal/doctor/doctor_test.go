@@ -62,10 +62,12 @@ func TestStartAdvice(t *testing.T) {
 	t.Setenv("CUDA_VISIBLE_DEVICES", "7")
 	_, missing := cuda.Open(t.TempDir() + "/libcuda.so.1")
 	for err, want := range map[error]string{
-		missing:                                "--gpus all",
-		&cuda.Error{Code: cuda.NoDevice}:       `CUDA_VISIBLE_DEVICES is "7"`,
-		&cuda.Error{Code: cuda.StubLibrary}:    "stubs",
-		&cuda.Error{Code: cuda.DriverMismatch}: "reboot",
+		missing:                                 "--gpus all",
+		&cuda.Error{Code: cuda.NoDevice}:        `CUDA_VISIBLE_DEVICES is "7"`,
+		&cuda.Error{Code: cuda.StubLibrary}:     "stubs",
+		&cuda.Error{Code: cuda.DriverMismatch}:  "reboot",
+		&cuda.Error{Code: cuda.SystemNotReady}:  "fabricmanager",
+		&cuda.Error{Code: cuda.NoForwardCompat}: "compat directory",
 	} {
 		if got := startAdvice(err); !strings.Contains(got, want) {
 			t.Errorf("%v: got %q, want %q in it", err, got, want)
