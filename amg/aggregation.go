@@ -9,8 +9,8 @@ import (
 )
 
 // aggregation returns the prolongator of plain or smoothed aggregation (Vaněk, Mandel and
-// Brezina 1996), and moves the near-nullspace to the coarse level.
-func (h *Hierarchy) aggregation(l *level, a dist.Matrix, near *nearNullspace) dist.Matrix {
+// Brezina 1996), and the coarse level's near-nullspace.
+func (h *Hierarchy) aggregation(l *level, a dist.Matrix, near *nearNullspace, plain bool) (dist.Matrix, backend.Buffer) {
 	nodes := a.WithValues(l.Dev.Condense(a.Matrix), 1, 1)
 	s := strongConnections(nodes, h.config.StrengthThreshold, math.Inf(1))
 	// Each root gathers its neighbours, and the rest join their strongest neighbour's aggregate.
@@ -20,10 +20,10 @@ func (h *Hierarchy) aggregation(l *level, a dist.Matrix, near *nearNullspace) di
 	s.free()
 	l.Dev.Free(nodes.Val)
 
-	tentative := near.fit(aggregates, a.BR)
+	tentative, modes := near.fit(aggregates, a.BR)
 	aggregates.Free()
-	if h.config.Coarsening == method.Aggregation {
-		return tentative
+	if plain {
+		return tentative, modes
 	}
 	defer tentative.Free()
 	// P = (I − 4/(3ρ) D⁻¹ A) T.
@@ -31,7 +31,7 @@ func (h *Hierarchy) aggregation(l *level, a dist.Matrix, near *nearNullspace) di
 	step := a.WithValues(l.Dev.Jacobi(a.Matrix, d.inverse, 4/(3*d.radius)), a.BR, a.BC)
 	defer l.Dev.Free(step.Val)
 	l.label("coarsen")
-	return dist.Multiply(step, tentative, backend.Multiplication{})
+	return dist.Multiply(step, tentative, backend.Multiplication{}), modes
 }
 
 // nearNullspace holds the vectors that aggregation reproduces on the present level, row by row.
@@ -68,18 +68,20 @@ func newNearNullspace(a dist.Matrix, given backend.Buffer, c method.Multigrid) *
 // follow replicates the vectors once the levels are.
 func (n *nearNullspace) follow(r dist.Rank) {
 	if n.values.Present() && n.rank.Distributed() && !r.Distributed() {
-		whole := backend.Put(r.Dev, n.rank.Whole(n.values))
-		n.free()
-		n.rank, n.values = r, whole
+		n.replace(backend.Put(r.Dev, n.rank.Whole(n.values)))
+		n.rank = r
 	}
 }
 
-func (n *nearNullspace) free() { n.rank.Dev.Free(n.values) }
+func (n *nearNullspace) replace(values backend.Buffer) {
+	n.rank.Dev.Free(n.values)
+	n.values = values
+}
 
 // fit returns the tentative prolongator T: the vectors B cut up by aggregate and orthonormalised,
-// so that B = T R, and makes R the coarse vectors. It factors each aggregate's Gram matrix,
+// so that B = T R, and the coarse vectors R. It factors each aggregate's Gram matrix,
 // because sparse products can form that also where an aggregate spans ranks.
-func (n *nearNullspace) fit(aggregates dist.Matrix, blockSize int) dist.Matrix {
+func (n *nearNullspace) fit(aggregates dist.Matrix, blockSize int) (dist.Matrix, backend.Buffer) {
 	dev := n.rank.Dev
 	cut := aggregates.WithValues(dev.Tentative(aggregates.Matrix, n.values, blockSize*n.count), blockSize, n.count)
 	transposed := dist.Transpose(cut)
@@ -87,9 +89,8 @@ func (n *nearNullspace) fit(aggregates dist.Matrix, blockSize int) dist.Matrix {
 	r, inverse := dev.Cholesky(gram.Val, n.count)
 	normalise := gram.WithValues(inverse, n.count, n.count)
 	tentative := dist.Multiply(cut, normalise, backend.Multiplication{})
-	dev.Free(cut.Val, inverse, n.values)
+	dev.Free(cut.Val, inverse)
 	transposed.Free()
 	gram.Free()
-	n.values = r
-	return tentative
+	return tentative, r
 }

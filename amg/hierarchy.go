@@ -45,58 +45,29 @@ type vectors struct {
 	k       *kVectors
 }
 
-// transfer is a prolongator and its transpose in setup's form, with the structures of A P and R A P.
-type transfer struct {
-	p, r    dist.Matrix
-	ap, rap backend.Structure
-}
-
-// A level that keeps more than this share of its unknowns is not worth its cost.
-const leastReduction = 0.9
-
 // Build sets up the hierarchy of a, which stays the caller's. modes, if present, holds the
 // near-nullspace for aggregation, row by row. Finish must follow.
 func Build(a dist.Matrix, modes backend.Buffer, c method.Multigrid) *Hierarchy {
 	h := &Hierarchy{config: c}
-	near := newNearNullspace(a, modes, c)
-	h.descend(a, func(l *level, a dist.Matrix) *transfer {
-		if l.rows <= int64(c.CoarsestRows) || l.depth+1 >= c.MaxLevels {
-			return nil
-		}
-		near.follow(a.Rank)
-		var p dist.Matrix
-		if c.Coarsening == method.Classical {
-			p = classical(a, c, l.depth)
-		} else {
-			p = h.aggregation(l, a, near)
-		}
-		if coarse := p.ColLayout.Total() * int64(p.BC); coarse == 0 || float64(coarse) > leastReduction*float64(l.rows) {
-			p.Free()
-			return nil
-		}
-		l.label("transpose")
-		return &transfer{p: p, r: dist.Transpose(p)}
-	})
-	near.free()
+	coarsener := h.newCoarsener(a, modes)
+	h.descend(a, coarsener.next)
+	coarsener.near.replace(backend.Buffer{})
 	return h
 }
 
-// descend builds the levels from a down, for as long as coarsen has a transfer.
-func (h *Hierarchy) descend(a dist.Matrix, coarsen func(*level, dist.Matrix) *transfer) {
+// descend builds the levels from a down, for as long as coarsen has a transfer and its coarse matrix.
+func (h *Hierarchy) descend(a dist.Matrix, coarsen func(*level, dist.Matrix) (*transfer, dist.Matrix)) {
 	c := h.config
 	for {
 		l := &level{Rank: a.Rank, depth: len(h.levels)}
 		l.rows, l.entries = a.Size()
 		h.levels = append(h.levels, l)
-		l.label("coarsen")
-		t := coarsen(l, a)
+		t, coarse := coarsen(l, a)
 		if t == nil {
 			h.makeCoarsest(l, a)
 			h.release(l, a)
 			return
 		}
-		l.label("galerkin")
-		coarse := galerkin(t, a)
 		if a.Rank.Distributed() && coarse.RowLayout.Total()*int64(coarse.BR) <= int64(max(c.ReplicateRows, c.CoarsestRows)) {
 			l.shares, l.width = coarse.RowLayout, coarse.BR
 			whole := coarse.Replicated()
@@ -109,13 +80,6 @@ func (h *Hierarchy) descend(a dist.Matrix, coarsen func(*level, dist.Matrix) *tr
 		h.release(l, a)
 		a = coarse
 	}
-}
-
-// galerkin returns R (A P).
-func galerkin(t *transfer, a dist.Matrix) dist.Matrix {
-	ap := dist.Multiply(a, t.p, backend.Multiplication{AnyOrder: true, Structure: &t.ap})
-	defer ap.Free()
-	return dist.Multiply(t.r, ap, backend.Multiplication{Structure: &t.rap})
 }
 
 func (h *Hierarchy) packTransfer(l *level, t *transfer) {

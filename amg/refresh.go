@@ -1,6 +1,8 @@
 package amg
 
 import (
+	"math"
+
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/dist"
 	"github.com/amgsrv/amgsrv/internal/method"
@@ -32,7 +34,7 @@ func (c *Coarsening) Buffers() (all []backend.Buffer) {
 		return nil
 	}
 	for _, t := range c.transfers {
-		all = append(all, t.p.Ptr, t.p.Col, t.p.Val, t.r.Ptr, t.r.Col, t.r.Val, t.ap.Ptr, t.rap.Ptr)
+		all = append(all, t.buffers()...)
 	}
 	return all
 }
@@ -40,11 +42,13 @@ func (c *Coarsening) Buffers() (all []backend.Buffer) {
 // Rebuild is Build with the coarsening of an earlier hierarchy of the same settings, which it uses up.
 func Rebuild(a dist.Matrix, kept *Coarsening, c method.Multigrid) *Hierarchy {
 	h := &Hierarchy{config: c}
-	h.descend(a, func(l *level, _ dist.Matrix) *transfer {
+	h.descend(a, func(l *level, a dist.Matrix) (*transfer, dist.Matrix) {
 		if l.depth == len(kept.transfers) {
-			return nil
+			return nil, dist.Matrix{}
 		}
-		return kept.transfers[l.depth]
+		t := kept.transfers[l.depth]
+		coarse, _ := t.galerkin(l, a, math.Inf(1))
+		return t, coarse
 	})
 	return h
 }

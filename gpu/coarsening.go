@@ -14,8 +14,8 @@ func (d *device) Filter(a backend.Matrix, threshold, dominance float64) backend.
 	s.Ptr = d.Alloc(backend.Int32, a.Rows+1)
 	counts, cuts := d.Alloc(backend.Int32, a.Rows), d.Alloc(backend.Float64, a.Rows)
 	d.eachRow("filter_count", a, csr(s, 0), counts, cuts, threshold, dominance)
-	if nnz := d.scan(s.Ptr, counts).sum; nnz < a.NNZ() {
-		s = d.entries(s, nnz)
+	if size := d.scan(s.Ptr, counts); size.sum < a.NNZ() {
+		s = d.entries(s, size)
 		d.eachRow("filter_fill", a, csr(s, 0), counts, cuts, threshold, dominance)
 	} else {
 		d.Free(s.Ptr)

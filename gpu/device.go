@@ -102,9 +102,18 @@ func (d *device) lanes(rows, entries, perLane int) (shift int) {
 	return shift
 }
 
+// rowLanes is lanes for a matrix, with more as long as its longest row would outlast all the rest.
+func (d *device) rowLanes(a backend.Matrix, perLane int) int {
+	shift := d.lanes(a.Rows, a.NNZ(), perLane)
+	for shift < 5 && a.Longest>>shift > 256+a.Rows<<shift/(128*d.Multiprocessors()) {
+		shift++
+	}
+	return shift
+}
+
 // eachRow runs a kernel whose first argument is a, with a group of lanes for each row.
 func (d *device) eachRow(kernel string, a backend.Matrix, args ...any) {
-	shift := d.lanes(a.Rows, a.NNZ(), 8)
+	shift := d.rowLanes(a, 8)
 	d.launch(kernel, a.Rows<<shift, csr(a, shift), args)
 }
 
@@ -138,10 +147,10 @@ func (d *device) deferredCount() backend.Buffer { return d.status.Slice(4, 6) }
 // shape gives a matrix rows of the given lengths.
 func (d *device) shape(a backend.Matrix, counts backend.Buffer) backend.Matrix {
 	a.Ptr = d.Alloc(backend.Int32, a.Rows+1)
-	return d.entries(a, d.scan(a.Ptr, counts).sum)
+	return d.entries(a, d.scan(a.Ptr, counts))
 }
 
-func (d *device) entries(a backend.Matrix, nnz int) backend.Matrix {
-	a.Col, a.Val = d.Alloc(backend.Int32, nnz), d.Alloc(backend.Float64, nnz*a.Area())
+func (d *device) entries(a backend.Matrix, size totals) backend.Matrix {
+	a.Col, a.Val, a.Longest = d.Alloc(backend.Int32, size.sum), d.Alloc(backend.Float64, size.sum*a.Area()), size.largest
 	return a
 }

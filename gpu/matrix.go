@@ -58,7 +58,7 @@ func (d *device) InvertDiagonal(a backend.Matrix, l1 bool, floor float64) backen
 func (d *device) Equilibrate(s backend.Buffer, a backend.Matrix) { d.eachRow("equilibrate", a, s) }
 
 func (d *device) Survey(a backend.Matrix, s backend.Buffer, first int64, ghostIDs backend.Buffer) backend.Survey {
-	shift := d.lanes(a.Rows, a.NNZ(), 8)
+	shift := d.rowLanes(a, 8)
 	blocks, span := spans(ceilDiv(a.Rows<<shift, blockThreads), 2048)
 	d.launch("survey", blocks*blockThreads, csr(a, shift), s, ghostIDs, first, span, d.partials)
 	out := d.Alloc(backend.Float64, backend.SurveyFields)

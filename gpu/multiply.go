@@ -52,8 +52,8 @@ func (d *device) Multiply(a, b backend.Matrix, how backend.Multiplication) backe
 	}
 	if how.Keep > 0 {
 		m.Keep = min(how.Keep, b.Cols)
-		m.out, m.totals = d.entries(c, a.Rows*m.Keep), d.Alloc(backend.Float64, a.Rows)
-		c = d.entries(c, m.cascade(truncatePass, int(guess)+1, measure).sum)
+		m.out, m.totals = d.entries(c, totals{sum: a.Rows * m.Keep}), d.Alloc(backend.Float64, a.Rows)
+		c = d.entries(c, m.cascade(truncatePass, int(guess)+1, measure))
 		d.launch("multiply_rescale", c.Rows, csr(c, 0), m.out.Col, m.out.Val, m.totals)
 		d.Free(m.counts, m.out.Col, m.out.Val, m.totals)
 		return c
@@ -68,7 +68,7 @@ func (d *device) Multiply(a, b backend.Matrix, how backend.Multiplication) backe
 		d.Copy(known.Ptr, c.Ptr)
 	}
 	d.Free(m.counts)
-	m.counts, m.out = backend.Buffer{}, d.entries(c, size.sum)
+	m.counts, m.out = backend.Buffer{}, d.entries(c, size)
 	numeric := fillPass
 	if !a.Scalar() || !b.Scalar() {
 		numeric = patternPass

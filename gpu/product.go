@@ -8,7 +8,7 @@ import (
 )
 
 func (d *device) Pack(a backend.Matrix, kind backend.Kind, owned int) *backend.Operator {
-	op := &backend.Operator{Matrix: a, Shift: d.lanes(a.Rows, a.NNZ(), 16)}
+	op := &backend.Operator{Matrix: a, Shift: d.rowLanes(a, 16)}
 	op.Ptr, op.Col = d.Alloc(backend.Int32, a.Ptr.Len), d.Alloc(backend.Int32, a.NNZ())
 	d.Copy(op.Ptr, a.Ptr)
 	boundary := d.Boundary(a, owned)
@@ -19,7 +19,7 @@ func (d *device) Pack(a backend.Matrix, kind backend.Kind, owned int) *backend.O
 }
 
 func (d *device) Unpack(a *backend.Operator) backend.Matrix {
-	m := d.entries(a.Matrix, a.NNZ())
+	m := d.entries(a.Matrix, totals{sum: a.NNZ(), largest: a.Longest})
 	m.Ptr = d.Alloc(backend.Int32, a.Ptr.Len)
 	d.Copy(m.Ptr, a.Ptr)
 	d.launch("unpack", a.Rows<<a.Shift, csr(m, a.Shift), a.Area(), a.Col, vector(a.Val))

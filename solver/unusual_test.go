@@ -129,3 +129,30 @@ func TestSolutionBeyondFloat64(t *testing.T) {
 		}
 	})
 }
+
+// The coarse matrices of a graph without geometry fill in, unless interpolation is kept thin.
+func TestGraphsWithoutGeometry(t *testing.T) {
+	const n = 20000
+	for name, skew := range map[string]float64{"even": 1, "with hubs": 3} {
+		rng := model.Random(1)
+		var b model.Builder
+		for k := range 3 * n {
+			if j := int(n * math.Pow(rng.Float64(), skew)); j != k/3 {
+				b.Connect(k/3, j, 1)
+			}
+		}
+		sys := noisy(model.Shifted(b.Matrix(n), 1e-3))
+		for _, coarsening := range []string{"classical", "smoothed-aggregation"} {
+			t.Run(name+" "+coarsening, func(t *testing.T) {
+				on(t, nativeBackEnds()[:2], func(t *testing.T, e backEnd) {
+					got := solve(t, sys, changed(t, e.defaults(), "coarsening="+coarsening)).byMultigrid(t).within(t, 30)
+					for _, l := range got.Levels {
+						if l.NNZ > 2*got.NNZ {
+							t.Errorf("a level has %d entries, and the matrix %d", l.NNZ, got.NNZ)
+						}
+					}
+				})
+			})
+		}
+	}
+}

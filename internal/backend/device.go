@@ -24,6 +24,7 @@ type Matrix struct {
 	BR, BC     int    // the shape of a block
 	Ptr, Col   Buffer // Int32
 	Val        Buffer // each block row by row
+	Longest    int    // about the most blocks in a row, to share out the work; 0 if unknown
 }
 
 // NNZ returns the number of stored blocks.

@@ -28,11 +28,13 @@ func Upload(r Rank, p Piece, blockSize int) Matrix {
 	backend.CheckCount(end - first)
 
 	var outside []int64
+	var longest int32
 	ptr := make([]int32, rows+1)
 	var scanning sync.WaitGroup
 	scanning.Go(func() {
 		for i := range ptr {
 			ptr[i] = int32(a.RowPtr[p.Lo+i] - first)
+			longest = max(longest, ptr[i]-ptr[max(i, 1)-1])
 		}
 		if r.Distributed() {
 			outside = p.outsideColumns()
@@ -41,7 +43,7 @@ func Upload(r Rank, p Piece, blockSize int) Matrix {
 	local := backend.Matrix{Rows: rows, BR: 1, BC: 1}
 	local.Val, local.Col = backend.Put(dev, a.Val[first:end]), backend.Put(dev, a.Col[first:end])
 	scanning.Wait()
-	local.Ptr = backend.Put(dev, ptr)
+	local.Ptr, local.Longest = backend.Put(dev, ptr), int(longest)
 
 	from, ids := make([]int32, len(outside)), make([]int64, len(outside))
 	var nodes []int64
