@@ -52,7 +52,8 @@ KERNEL(prioritise, PrioritiseArgs) {
   if (!row.leader()) return;
   const i64 id = a.first + row.i;
   const int dependents = a.counts ? a.counts[row.i] : 0;
-  unsigned key = unsigned(min(dependents, 127)) << 24 | hash((unsigned(id) ^ hash(unsigned(id >> 32))) + 0x9e3779b9u) >> 8 | 2;
+  const unsigned tie = a.drop_idle ? __brev(unsigned(id)) ^ hash(unsigned(id >> 22)) : hash((unsigned(id) ^ hash(unsigned(id >> 32))) + 0x9e3779b9u);
+  const unsigned key = unsigned(min(dependents, 127)) << 24 | tie >> 8 | 2;
   a.keys[row.i] = row.hi - row.lo <= 1 ? ISOLATED : a.drop_idle && dependents == 0 ? FINE : key;
 }
 

@@ -1,5 +1,7 @@
 package backend
 
+import "math/bits"
+
 // CoarseningKernels are the steps from which the multigrid chooses coarse points and weights.
 // s is always a matrix from Filter.
 type CoarseningKernels interface {
@@ -13,7 +15,7 @@ type CoarseningKernels interface {
 	// CountDependents adds to counts[j] the rows other than j that have column j.
 	CountDependents(counts Buffer, s Matrix)
 	// Prioritise sets each row's first key: Isolated without connections, Fine if dropIdle and
-	// nobody depends on it, else Priority. Absent counts are zeros.
+	// nobody depends on it, else EvenPriority if dropIdle, else Priority. Absent counts are zeros.
 	Prioritise(keys Buffer, s Matrix, counts Buffer, first int64, dropIdle bool)
 	// Spread sets seen_i to the largest key of row i and its connections. Unless fresh, it skips
 	// rows whose seen_i is no longer Undecided, as that cannot change.
@@ -66,6 +68,12 @@ func Undecided(key uint32) bool { return key > Isolated && key < Coarse }
 // Priority ranks a row by its dependents, then by a hash of its global number.
 func Priority(dependents int32, row int64) uint32 {
 	return uint32(min(dependents, 127))<<24 | Hash(uint32(row)^Hash(uint32(row>>32))+0x9e3779b9)>>8 | 2
+}
+
+// EvenPriority is Priority with the number's bits reversed (van der Corput's sequence) in place of
+// the hash. Rows that are numbered along a line then coarsen evenly, and scattered ones as at random.
+func EvenPriority(dependents int32, row int64) uint32 {
+	return uint32(min(dependents, 127))<<24 | (bits.Reverse32(uint32(row))^Hash(uint32(row>>22)))>>8 | 2
 }
 
 // Rule is how a pass of interpolation accounts for the neighbours that it cannot reach.

@@ -57,7 +57,7 @@ func CheckCount(entries int64) {
 }
 
 // MaxEntries is the most entries of one Matrix. It leaves room for a kernel's last stride.
-const MaxEntries = 1<<31 - 1<<16
+const MaxEntries = 1<<31 - 1<<26
 
 // Hash scrambles x (the finaliser of MurmurHash3). All devices use this one function.
 func Hash(x uint32) uint32 {

@@ -126,6 +126,8 @@ func (d *Device) Prioritise(keys backend.Buffer, m backend.Matrix, counts backen
 			key[i] = backend.Isolated
 		case dropIdle && dependents == 0:
 			key[i] = backend.Fine
+		case dropIdle:
+			key[i] = int32(backend.EvenPriority(dependents, first+int64(i)))
 		default:
 			key[i] = int32(backend.Priority(dependents, first+int64(i)))
 		}

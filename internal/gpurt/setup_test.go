@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/emu"
@@ -53,6 +54,10 @@ func emulate(t testing.TB, devices int) *emu.Driver {
 			}
 		}
 		Trim()
+		// A timer that has fired may still be destroying what it took.
+		for deadline := time.Now().Add(10 * time.Second); d.Counters().Contexts != 0 && time.Now().Before(deadline); Trim() {
+			time.Sleep(time.Millisecond)
+		}
 		if c := d.Counters(); c.PinnedBytes != 0 || c.Contexts != 0 || PinnedStats().HeldBytes != 0 {
 			t.Errorf("left over: %+v, pool %+v", c, PinnedStats())
 		}

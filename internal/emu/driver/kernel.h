@@ -120,6 +120,11 @@ inline unsigned __match_any_sync(unsigned mask, T value, EMU_LINE) {
   return same & e.lanes;
 }
 
+inline unsigned __brev(unsigned x) {
+  unsigned reversed = 0;
+  for (int bit = 0; bit < 32; bit++) reversed |= (x >> bit & 1) << (31 - bit);
+  return reversed;
+}
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
