@@ -237,7 +237,7 @@ func TestConvergenceFactors(t *testing.T) {
 		factor                      float64
 	}{
 		{method.Classical, method.L1Jacobi, method.V, 0.55},
-		{method.Classical, method.Chebyshev, method.W, 0.45},
+		{method.Classical, method.Chebyshev, method.W, 0.48}, // two steps of ω ρ = 1.69 leave 0.69² of the top mode
 		{method.Classical, method.GaussSeidel, method.V, 0.45},
 		{method.Classical, method.ILU, method.F, 0.45},
 		{method.SmoothedAggregation, method.Chebyshev, method.V, 0.7},
