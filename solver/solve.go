@@ -23,7 +23,7 @@ type Request struct {
 	// These override the solver's options for this call.
 	Rtol, Atol    *float64
 	MaxIterations int
-	// Progress, if set, is called before the first iteration and after each.
+	// Progress, if set, is called before the first iteration and after each. It must not call the solver.
 	Progress func(Progress)
 }
 

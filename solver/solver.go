@@ -108,7 +108,7 @@ func (s *Solver) Report() *Report {
 	return s.describe(&Report{}, s.options)
 }
 
-// Close frees the solver's memory. Closing it again does nothing.
+// Close frees the solver's memory, most of which the garbage collector does not manage. Closing it again does nothing.
 func (s *Solver) Close() error {
 	if err := s.enter(context.Background()); errors.Is(err, ErrClosed) {
 		return nil

@@ -26,7 +26,6 @@ struct Slice : Row {
   DEVICE bool reaches(int k) const { return __any_sync(ALL, k < length); }
 };
 
-// col is absent where the pattern is packed already.
 struct PackArgs { Csr m; i64 area; int* col; Vector val; };
 KERNEL(pack, PackArgs) {
   constexpr int U = 4;
@@ -37,15 +36,14 @@ KERNEL(pack, PackArgs) {
 #pragma unroll
     for (int u = 0; u < U; u++) {
       i64 from = s.lo + s.sub + i64(k + u) * s.size;
-      if (k + u < s.length && a.col) col[u] = __ldg(a.m.col + from);
-      if (k + u < s.length) val[u] = __ldg(a.m.val + from * a.area);
+      if (k + u < s.length) col[u] = __ldg(a.m.col + from), val[u] = __ldg(a.m.val + from * a.area);
     }
 #pragma unroll
     for (int u = 0; u < U; u++) {
       Slice::Step at = s.step(k + u);
       if (k + u >= s.length) continue;
       i64 from = s.lo + s.sub + i64(k + u) * s.size, to = at.start * a.area + at.rank;
-      if (a.col) a.col[at.start + at.rank] = col[u];
+      a.col[at.start + at.rank] = col[u];
       a.val.set(to, val[u]);
 #pragma unroll 8
       for (int e = 1; e < a.area; e++) a.val.set(to + e * at.lanes, __ldg(a.m.val + from * a.area + e));
