@@ -82,10 +82,19 @@ func (d *device) Multiply(a, b backend.Matrix, how backend.Multiplication) backe
 		m.cascade(numeric, typical, d.totals)
 	}
 	if numeric == patternPass {
-		tiles := ceilDiv(c.BR, 3) * ceilDiv(c.BC, 3)
-		d.launch("multiply_blocks", size.sum*tiles, csr(a, 0), csr(b, 0), csr(m.out, 0), size.sum, a.BR, a.BC, b.BC)
+		m.fillBlocks()
 	}
 	return m.out
+}
+
+// fillBlocks computes the values of a product of blocks, once its pattern is known.
+func (m *multiplication) fillBlocks() {
+	kernel, tiles := "multiply_blocks", m.out.NNZ()*ceilDiv(m.a.BR, 3)*ceilDiv(m.b.BC, 3)
+	shift := m.lanes(tiles, tiles*int(meanLength(m.a)), m.a.NNZ())
+	if shift > 0 {
+		kernel += "_few"
+	}
+	m.device.launch(kernel, tiles<<shift, csr(m.a, shift), csr(m.b, 0), csr(m.out, 0), m.out.NNZ(), m.a.BR, m.a.BC, m.b.BC)
 }
 
 func meanLength(a backend.Matrix) float64 { return float64(a.NNZ()) / float64(max(a.Rows, 1)) }

@@ -22,25 +22,34 @@ func (d *device) Unpack(a *backend.Operator) backend.Matrix {
 	m := d.entries(a.Matrix, totals{sum: a.NNZ(), largest: a.Longest})
 	m.Ptr = d.Alloc(backend.Int32, a.Ptr.Len)
 	d.Copy(m.Ptr, a.Ptr)
-	d.launch("unpack", a.Rows<<a.Shift, csr(m, a.Shift), a.Area(), a.Col, vector(a.Val))
+	kernel := "unpack"
+	if !a.Scalar() {
+		kernel = "unpack_blocks"
+	}
+	d.launch(kernel, a.Rows<<a.Shift, csr(m, a.Shift), a.Area(), a.Col, vector(a.Val))
 	return m
 }
 
 // batch is the number of vectors in the kernels that share a pass over the matrix.
 const batch = 4
 
-// productKernel returns the instance of the template for some vectors like x.
-func productKernel(a *backend.Operator, x backend.Buffer, vectors int) string {
+// productKernel returns the instance of the template for some products like p, and its shared memory.
+func productKernel(a *backend.Operator, p backend.Product, vectors int) (name string, sharedBytes int) {
 	letter := map[backend.Kind]string{backend.Float32: "f", backend.Float64: "d"}
-	shape, kinds := fmt.Sprintf("%dx%d", a.BR, a.BC), letter[a.Val.Kind]+letter[x.Kind]
+	shape, kinds := fmt.Sprintf("%dx%d", a.BR, a.BC), letter[a.Val.Kind]+letter[p.X.Kind]
 	switch {
+	case shape == "1x1" && vectors > 1 && a.NNZ() > 8*a.Rows<<a.Shift:
+		shape = "long"
 	case shape == "1x1" || shape == "3x3":
 	case shape == "2x2" && vectors == 1:
 	case slices.Contains([]string{"3x6", "6x3", "6x6"}, shape) && (vectors == 1 || kinds == "ff"):
 	default:
 		shape = "any"
 	}
-	return fmt.Sprintf("product%d_%s_%s", vectors, shape, kinds)
+	if vectors > 1 && shape != "long" && p.Dots.Out.Len > 0 {
+		sharedBytes = blockThreads * (2*vectors + 1) * 8 // the kernel's struct Sums
+	}
+	return fmt.Sprintf("product%d_%s_%s", vectors, shape, kinds), sharedBytes
 }
 
 func (d *device) Product(a *backend.Operator, p backend.Product, part backend.Part) {
@@ -94,7 +103,8 @@ func (d *device) product(a *backend.Operator, ps []backend.Product, part backend
 		d.label = fmt.Sprintf("%s %d×%d", label, rows, a.Cols*a.BC)
 		defer d.Label(label)
 	}
-	d.launchBlocks(productKernel(a, first.X, places), blocks, blockThreads, 0, bytes*(end-start-gap)/max(all, 1),
+	kernel, sharedBytes := productKernel(a, first, places)
+	d.launchBlocks(kernel, blocks, blockThreads, sharedBytes, bytes*(end-start-gap)/max(all, 1),
 		csr(a.Matrix, a.Shift), a.BR, a.BC, start, end, lo, gap, span, len(ps), first.Alpha, operands)
 	if part != backend.Interior {
 		for v, p := range ps {

@@ -243,15 +243,20 @@ KERNEL(multiply_rescale, RescaleArgs) {
 }
 
 // The values of a product of blocks, on its known pattern. A thread sums one 3 x 3 tile of one
-// block of m x n, and finds that block's column in each row of B.
+// block of m x n, and finds that block's column in each row of B. Where tiles are too few to fill
+// the GPU, the lanes of a group share a tile's row of A.
 struct MultiplyBlocksArgs { Csr left, right, out; i64 entries, m, inner, n; };
-KERNEL(multiply_blocks, MultiplyBlocksArgs) {
+
+DEVICE void multiply_tile(const MultiplyBlocksArgs& a, int shift) {
   const int m = int(a.m), inner = int(a.inner), n = int(a.n), across = (n + 2) / 3, tiles = (m + 2) / 3 * across;
-  if (thread_index() >= a.entries * tiles) return;
-  const int entry = int(thread_index() / tiles), tile = int(thread_index() % tiles), r0 = tile / across * 3, c0 = tile % across * 3;
+  const Group group(shift);
+  const bool live = thread_index() >> shift < a.entries * tiles;
+  if (!live && shift == 0) return;
+  const i64 item = live ? thread_index() >> shift : 0;
+  const int entry = int(item / tiles), tile = int(item % tiles), r0 = tile / across * 3, c0 = tile % across * 3;
   const int row = first_above(a.out.ptr, int(a.out.rows), entry) - 1, col = __ldg(a.out.col + entry);
   double sum[3][3] = {};
-  for (int k = __ldg(a.left.ptr + row), end = __ldg(a.left.ptr + row + 1); k < end; k++) {
+  for (int k = __ldg(a.left.ptr + row) + group.sub, end = __ldg(a.left.ptr + row + 1); k < end; k += group.size) {
     int j = __ldg(a.left.col + k), found = -1;
 #pragma unroll 4
     for (int e = __ldg(a.right.ptr + j), last = __ldg(a.right.ptr + j + 1); e < last; e++)
@@ -268,6 +273,13 @@ KERNEL(multiply_blocks, MultiplyBlocksArgs) {
     }
   }
 #pragma unroll
-  for (int t = 0; t < 9; t++)
-    if (r0 + t / 3 < m && c0 + t % 3 < n) a.out.val[(i64(entry) * m + r0 + t / 3) * n + c0 + t % 3] = sum[t / 3][t % 3];
+  for (int t = 0; t < 9; t++) {
+    const int r = r0 + t / 3, c = c0 + t % 3;
+    const double total = group.sum(sum[t / 3][t % 3]);
+    if (live && group.sub == 0 && r < m && c < n) a.out.val[(i64(entry) * m + r) * n + c] = total;
+  }
 }
+
+// A constant shift saves registers, and a quarter of the time.
+KERNEL(multiply_blocks, MultiplyBlocksArgs) { multiply_tile(a, 0); }
+KERNEL(multiply_blocks_few, MultiplyBlocksArgs) { multiply_tile(a, int(a.left.shift)); }

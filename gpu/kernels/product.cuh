@@ -59,7 +59,29 @@ KERNEL(unpack, UnpackArgs) {
     if (k >= s.length) continue;
     i64 to = s.lo + s.sub + i64(k) * s.size;
     a.m.col[to] = __ldg(a.col + at.start + at.rank);
-    for (int e = 0; e < a.area; e++) a.m.val[to * a.area + e] = a.val.get(at.start * a.area + at.rank + e * at.lanes);
+    a.m.val[to] = a.val.get(at.start + at.rank);
+  }
+}
+
+// Scattered stores cost more than scattered loads, so the whole warp writes a step's blocks in their order.
+KERNEL(unpack_blocks, UnpackArgs) {
+  __shared__ int targets[BLOCK];
+  int* target = targets + (threadIdx.x & ~31);
+  const int area = int(a.area);
+  Slice s(a.m, thread_index() / 32);
+  for (int k = 0; s.reaches(k); k++) {
+    Slice::Step at = s.step(k);
+    if (k < s.length) {
+      target[at.rank] = s.lo + s.sub + k * s.size;
+      a.m.col[target[at.rank]] = __ldg(a.col + at.start + at.rank);
+    }
+    __syncwarp();
+#pragma unroll 4
+    for (int n = lane_index(); n < at.lanes * area; n += 32) {
+      const int rank = n / area, e = n % area;
+      a.m.val[target[rank] * a.area + e] = a.val.get(at.start * a.area + rank + e * at.lanes);
+    }
+    __syncwarp();
   }
 }
 
@@ -81,9 +103,9 @@ struct ProductArgs {
 template <class T>
 DEVICE T* as(void* p) { return static_cast<T*>(p); }
 
-template <class V, class X, class W, int K>
+// A lane loads U entries before it uses the first.
+template <class V, class X, class W, int K, int U>
 DEVICE void scalar_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) {
-  constexpr int U = 4;  // the entries that a lane loads before it uses the first
   // The epilogue's operands are asked for first, so that they arrive with the matrix.
   W t[K], b[K], u[K];
   const W d = a.with[0].d && s.leader() ? as<W>(a.with[0].d)[s.i] : 1;
@@ -163,22 +185,25 @@ DEVICE void block_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) 
   }
 }
 
-template <class V, class X, class W, int K, int BR, int BC>
+// Several vectors' sums cost a block's worth of registers, so they lie in shared memory, which
+// only a launch with dots provides. On LONG rows, several vectors' gathers outgrow the L1 cache, of
+// which shared memory is part. There it pays to have fewer warps, each with more in flight.
+template <class V, class X, class W, int K, int BR, int BC, bool LONG = false>
 DEVICE void product(const ProductArgs<K>& a) {
-  // Several vectors' sums would cost a block's worth of registers, so they lie in shared memory.
   struct Sums { double of[K][2], padding; };
-  __shared__ Sums spilled[K > 1 ? BLOCK : 1];
+  DYNAMIC_SHARED(spilled);
   Sums own;
-  double (&sums)[K][2] = (K > 1 ? spilled[threadIdx.x] : own).of;
+  double (&sums)[K][2] = (K > 1 && !LONG ? as<Sums>(spilled)[threadIdx.x] : own).of;
 #pragma unroll
-  for (int v = 0; v < K; v++) sums[v][0] = sums[v][1] = 0;
+  for (int v = 0; v < K; v++)
+    if (K == 1 || a.with[v].dots.with[0].form != ABSENT) sums[v][0] = sums[v][1] = 0;
 #pragma unroll 1
   for (int n = 0; n < a.span; n++) {
     i64 slice = a.first + (blockIdx.x * a.span + n) * (BLOCK / 32) + threadIdx.x / 32;
     if (slice >= a.gap_at) slice += a.gap;
     if (slice >= a.end) break;
     Slice s(a.m, slice);
-    if constexpr (BR == 1 && BC == 1) scalar_rows<V, X, W>(a, s, sums);
+    if constexpr (BR == 1 && BC == 1) scalar_rows<V, X, W, K, LONG ? 8 : 4>(a, s, sums);
     else block_rows<V, X, W, K, BR, BC>(a, s, sums);
   }
 #pragma unroll
@@ -187,14 +212,14 @@ DEVICE void product(const ProductArgs<K>& a) {
 
 // The names hold the number of vectors, the block's shape, and the kinds of the matrix and of x.
 // Shapes and kinds without an instance of their own take the general one.
-#define PRODUCT(K, shape, kinds, V, X, W, BR, BC) \
-  KERNEL(product##K##_##shape##_##kinds, ProductArgs<K>) { product<V, X, W, K, BR, BC>(a); }
-#define NARROW_PRODUCTS(K, shape, BR, BC) PRODUCT(K, shape, ff, float, float, float, BR, BC)
-#define PRODUCTS(K, shape, BR, BC)                     \
-  NARROW_PRODUCTS(K, shape, BR, BC)                    \
-  PRODUCT(K, shape, fd, float, double, double, BR, BC) \
-  PRODUCT(K, shape, df, double, float, double, BR, BC) \
-  PRODUCT(K, shape, dd, double, double, double, BR, BC)
+#define PRODUCT(K, shape, kinds, V, X, W, ...) \
+  KERNEL(product##K##_##shape##_##kinds, ProductArgs<K>) { product<V, X, W, K, __VA_ARGS__>(a); }
+#define NARROW_PRODUCTS(K, shape, ...) PRODUCT(K, shape, ff, float, float, float, __VA_ARGS__)
+#define PRODUCTS(K, shape, ...)                             \
+  NARROW_PRODUCTS(K, shape, __VA_ARGS__)                    \
+  PRODUCT(K, shape, fd, float, double, double, __VA_ARGS__) \
+  PRODUCT(K, shape, df, double, float, double, __VA_ARGS__) \
+  PRODUCT(K, shape, dd, double, double, double, __VA_ARGS__)
 
 PRODUCTS(1, any, 0, 0)
 PRODUCTS(1, 1x1, 1, 1)
@@ -205,6 +230,7 @@ PRODUCTS(1, 6x3, 6, 3)
 PRODUCTS(1, 6x6, 6, 6)
 PRODUCTS(4, any, 0, 0)
 PRODUCTS(4, 1x1, 1, 1)
+PRODUCTS(4, long, 1, 1, true)
 PRODUCTS(4, 3x3, 3, 3)
 NARROW_PRODUCTS(4, 3x6, 3, 6)
 NARROW_PRODUCTS(4, 6x3, 6, 3)

@@ -18,6 +18,7 @@ func matrixScenarios() map[string]scenario {
 		"no rows":         {{rows: 0, cols: 5}, {rows: 5, cols: 3, mean: 1}},
 		"no entries":      {{rows: 40, cols: 5}, {rows: 5, cols: 3, mean: 1}},
 		"3 x 3 by 3 x 6":  {{rows: 200, cols: 210, br: 3, bc: 3, mean: 8}, {rows: 210, cols: 60, br: 3, bc: 6, mean: 2}},
+		"6 x 3 by 3 x 6":  {{rows: 60, cols: 50, br: 6, bc: 3, mean: 1}, {rows: 50, cols: 40, br: 3, bc: 6, mean: 4}},
 		"7 x 2 by 2 x 4":  {{rows: 150, cols: 90, br: 7, bc: 2, mean: 5, hub: 70}, {rows: 90, cols: 80, br: 2, bc: 4, mean: 3}},
 		"scalar by 1 x 3": {{rows: 100, cols: 100, mean: 3}, {rows: 100, cols: 20, br: 1, bc: 3, mean: 1}},
 	} {

@@ -12,7 +12,7 @@ var reals = []backend.Kind{backend.Float32, backend.Float64}
 func solveScenarios() map[string]scenario {
 	scenarios := map[string]scenario{"vectors": vectors, "replay": replay}
 	for _, s := range []shape{
-		{rows: 5003, cols: 5004, mean: 3}, {rows: 301, cols: 340, mean: 50, hub: 300}, {rows: 1, cols: 1}, {cols: 3},
+		{rows: 5003, cols: 5004, mean: 3}, {rows: 301, cols: 340, mean: 50, hub: 300}, {rows: 21, cols: 2000, mean: 500}, {rows: 1, cols: 1}, {cols: 3},
 		{rows: 170, cols: 171, br: 2, bc: 2, mean: 4}, {rows: 170, cols: 171, br: 3, bc: 3, mean: 12},
 		{rows: 170, cols: 40, br: 3, bc: 6, mean: 2}, {rows: 40, cols: 170, br: 6, bc: 3, mean: 30},
 		{rows: 70, cols: 71, br: 6, bc: 6, mean: 9}, {rows: 70, cols: 71, br: 7, bc: 7, mean: 3}, {rows: 70, cols: 20, br: 1, bc: 4, mean: 3},
