@@ -18,8 +18,8 @@ var layers = []string{
 	"solver internal/ranktest",
 	"internal/engine internal/devices internal/conformance internal/ranks/callbacks internal/ranks/rankstest",
 	"amg internal/krylov internal/ranks gpu internal/cpu",
-	"internal/dist internal/method internal/gpurt internal/emu internal/direct internal/order internal/model",
-	"internal/backend internal/cuda internal/simd pinnedpool sparse",
+	"internal/dist internal/method internal/gpurt internal/emu internal/direct internal/order internal/model internal/simd",
+	"internal/backend internal/cuda pinnedpool sparse",
 	"internal/formats internal/amgxconfig internal/profile internal/ptxstamp internal/size internal/suggest internal/testenv",
 }
 
