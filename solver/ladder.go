@@ -112,9 +112,7 @@ func multigrid(t traits, user, rung Options) method.Multigrid {
 	smoother, cycle, sweeps, threshold, aggressive := method.L1Jacobi, method.V, 1, 0.25, 0
 	switch c.Coarsening {
 	case method.Classical:
-		// Aggressive coarsening pays where the first coarse level would be large and dense: with more
-		// than four strong connections a row. Its interpolation needs an M-matrix, or nearly.
-		if strong := (1 - t.weak) * float64(t.entries-t.rows) / float64(t.rows); strong > 4.5 && t.wrongSign < 0.01 {
+		if t.fillsIn() {
 			aggressive = 1
 		}
 	case method.Aggregation:

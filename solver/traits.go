@@ -107,6 +107,18 @@ func (t traits) maybeDefinite() bool {
 	return t.symmetric && !t.mixedSigns && t.zeroDiagonals <= t.decoupled
 }
 
+// fillsIn reports whether the first coarse level would be so large and dense that aggressive
+// coarsening pays. Its interpolation suits an M-matrix, and needs many strong connections to make
+// up for entries of the wrong sign, as on tetrahedra.
+func (t traits) fillsIn() bool {
+	connections := float64(t.entries-t.rows) / float64(t.rows)
+	strong := (1 - t.weak) * connections
+	if t.wrongSign < 0.01 {
+		return connections > 4.5 && strong > 2.5
+	}
+	return t.wrongSign < 0.15 && strong > 8
+}
+
 // summary gives the reasons for the first method.
 func (t traits) summary() string {
 	parts := []string{"not symmetric"}

@@ -156,3 +156,25 @@ func TestGraphsWithoutGeometry(t *testing.T) {
 		}
 	}
 }
+
+// Meshes in three dimensions fill their coarse levels quickly, also where they give no M-matrix
+// or have few strong connections.
+func TestMeshesKeepTheirHierarchySmall(t *testing.T) {
+	const n = 28
+	even := func(int) float64 { return 1 }
+	walls := func(cell int) float64 { return 3 * math.Pow(1.3, float64(min(cell, n-1-cell)-n/2)) }
+	for name, a := range map[string]*sparse.CSR{
+		"tetrahedra": model.Tetrahedra(n, 0.22),
+		"a channel":  model.Stretched(n, even, walls, even),
+		"long cells": model.Stretched(n, even, even, func(int) float64 { return 10 }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			on(t, nativeBackEnds()[:2], func(t *testing.T, e backEnd) {
+				got := solve(t, noisy(a), e.defaults()).byMultigrid(t).within(t, 40)
+				if got.OperatorComplexity > 2.1 || len(got.Attempts) > 1 {
+					t.Errorf("want an operator complexity of at most 2.1, at the first attempt: %v", got)
+				}
+			})
+		})
+	}
+}

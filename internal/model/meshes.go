@@ -1,0 +1,69 @@
+package model
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+// Stretched returns the finite-volume Laplacian of a box that is n cells wide, and whose cells
+// have the given sizes along each axis. One corner is held.
+func Stretched(n int, sizes ...func(cell int) float64) *sparse.CSR {
+	var b Builder
+	var g grid
+	for range sizes {
+		g = append(g, n)
+	}
+	for i := range g.points() {
+		volume := 1.0
+		for axis, size := range sizes {
+			volume *= size(g.position(i, axis))
+		}
+		for axis, size := range sizes {
+			if at := g.position(i, axis); at+1 < n {
+				b.Connect(i, i+g.stride(axis), 2*volume/size(at)/(size(at)+size(at+1)))
+			}
+		}
+	}
+	b.Add(0, 0, 1)
+	return b.Matrix(g.points())
+}
+
+// Tetrahedra returns the Laplacian of linear elements on n³ nodes, each moved off a unit grid by
+// up to jitter along each axis. Their obtuse angles give positive entries. One corner is held.
+func Tetrahedra(n int, jitter float64) *sparse.CSR {
+	var b Builder
+	g := grid{n, n, n}
+	noise := Noise(3*g.points(), 1)
+	for i := range g.points() {
+		if max(g.position(i, 0), g.position(i, 1), g.position(i, 2)) == n-1 {
+			continue
+		}
+		// Each order of the axes is a path along a cube's edges, and one of its six elements.
+		for _, steps := range [][2]int{{0, 1}, {0, 2}, {1, 0}, {1, 2}, {2, 0}, {2, 1}} {
+			second := i + g.stride(steps[0])
+			nodes := []int{i, second, second + g.stride(steps[1]), i + 1 + n + n*n}
+			corners := mat.NewDense(4, 4, Ones(16))
+			for k, node := range nodes {
+				for axis := range g {
+					corners.Set(k, axis, float64(g.position(node, axis))+jitter*noise[3*node+axis])
+				}
+			}
+			var basis mat.Dense
+			if err := basis.Inverse(corners); err != nil {
+				panic(err)
+			}
+			gradients := basis.Slice(0, 3, 0, 4)
+			element, volume := Chain(gradients.T(), gradients), math.Abs(mat.Det(corners))/6
+			for k, node := range nodes {
+				for l := range k {
+					b.Connect(node, nodes[l], -volume*element.At(k, l))
+				}
+			}
+		}
+	}
+	b.Add(0, 0, 1)
+	return b.Matrix(g.points())
+}
