@@ -31,7 +31,7 @@ dist:
 	$(COPY) '$(STAGE)/share/amgsrv/python' python/pyproject.toml
 	$(COPY) '$(STAGE)/share/amgsrv/python/src/amgsrv' python/src/amgsrv/*.py python/src/amgsrv/py.typed
 	$(COPY) '$(DOC)' LICENSE *.md
-	$(COPY) '$(DOC)/docs' docs/*.md
+	$(COPY) '$(DOC)/docs' docs/*
 	GO='$(GO)' packaging/licences.sh > '$(DOC)/THIRD-PARTY'
 	cd '$(STAGE)' && mkdir -p lib/pkgconfig share/bash-completion/completions share/zsh/site-functions share/fish/vendor_completions.d
 	cd '$(STAGE)' && bin/amgsrv completion bash > share/bash-completion/completions/amgsrv

@@ -34,7 +34,7 @@ var rules = []struct {
 	{`^go (get|install \S+@)`, leave},
 	{`^(\S+=\S+ )*(go (test|vet)|make .*(test|dist)|bash \.ci/run)`, leave},       // .ci/run does these itself
 	{`go generate|compute-sanitizer|AMGSRV_TEST_DEVICES|^nvidia-smi`, leave},      // needs a GPU or its toolkit
-	{`^go run \./(bench/live|internal/formats/readbench)`, leave},                 // a long benchmark
+	{`go run \./(bench/|internal/formats/readbench)`, leave},                      // a long benchmark
 	{`^(\./)?amgsrv (serve|bench)\b|^(\./)?amgsrv .*(gpu|:\d{3,}\b)`, checkFlags}, // the test has its own server, and no GPU or time for large systems
 	{`^(\w+=\$\()?curl .*localhost:8080`, run},
 	{`^((\./)?amgsrv|go (build|install|run)|make|mpirun|export|cat|cc|mpicc|jq|\./app)\b`, run},

@@ -13,7 +13,7 @@ import (
 // layers lists the packages from the top down. One may import only those of later lines, and its
 // own subdirectories. A subdirectory that is not listed stands with its parent.
 var layers = []string{
-	"cmd/amgsrv petsc bench/live internal/genptx internal/formats/readbench internal/release",
+	"cmd/amgsrv petsc bench/live bench/chart internal/genptx internal/formats/readbench internal/release",
 	"httpapi client bench internal/doctor internal/mpi",
 	"solver internal/ranktest",
 	"internal/engine internal/devices internal/conformance internal/ranks/callbacks internal/ranks/rankstest",
