@@ -11,15 +11,7 @@ import (
 
 // TestPythonClient installs the package with pip and runs python/tests against a server.
 func TestPythonClient(t *testing.T) {
-	var python string
-	for _, candidate := range []string{os.Getenv("AMGSRV_TEST_PYTHON"), "/usr/bin/python3", "python3"} {
-		if python == "" && exec.Command(candidate, "-c", "import setuptools, wheel, scipy, pip").Run() == nil {
-			python = candidate
-		}
-	}
-	if python == "" {
-		testenv.Missing(t, "needs a python3 with SciPy, pip, setuptools and wheel")
-	}
+	python := testenv.Python(t, "setuptools", "wheel", "scipy", "pip")
 	s := start(t, Config{Tokens: []string{"secret"}, BodyBytes: 8 << 20})
 	source, installed := t.TempDir(), t.TempDir() // building leaves files beside the source
 	must(t, os.CopyFS(source, os.DirFS(filepath.Join(testenv.Root(), "python"))))

@@ -20,18 +20,8 @@ func runIn(t *testing.T, dir string, args ...string) {
 	}
 }
 
-func pythonWithSciPy(t *testing.T) string {
-	for _, python := range []string{"python3", "/usr/bin/python3"} {
-		if exec.Command(python, "-c", "import scipy").Run() == nil {
-			return python
-		}
-	}
-	testenv.Missing(t, "needs python3 with SciPy")
-	return ""
-}
-
 func TestWithSciPy(t *testing.T) {
-	python, a := pythonWithSciPy(t), randomMatrix(18, 12, 60)
+	python, a := testenv.Python(t, "scipy"), randomMatrix(18, 12, 60)
 	d := must(ReadDense(strings.NewReader(encoded(NPZ, a)), ReadOptions{}))
 	files := map[string]string{"raw": pack(little, d.Data), "v.npy": encodedDense(NPY, Vector(d.Column(0)))}
 	for _, ext := range []string{".mtx", ".npz", ".npy", ".txt"} {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -84,7 +83,7 @@ func TestCommandsOfTheDocs(t *testing.T) {
 	server := httptest.NewServer(newService(t))
 	defer server.Close()
 	here := strings.NewReplacer("localhost:8080", server.Listener.Addr().String(), "/path/to/app", "./app")
-	head := setting + "python=" + python(t) + "\nset -x\n"
+	head := setting + "python=" + testenv.Python(t, "scipy") + "\nset -x\n"
 
 	shell(t, dir, head+fixtures)
 	for _, page := range files(t, ".md") {
@@ -167,16 +166,6 @@ func shell(t *testing.T, dir, script string) {
 		}
 	}
 	must(t, err)
-}
-
-func python(t *testing.T) string {
-	for _, name := range []string{"python3", "/usr/bin/python3"} {
-		if exec.Command(name, "-c", "import scipy").Run() == nil {
-			return name
-		}
-	}
-	testenv.Missing(t, "needs python3 with SciPy")
-	return ""
 }
 
 func write(t *testing.T, path, text string) {

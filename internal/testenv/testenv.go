@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -25,6 +26,20 @@ func Program(t testing.TB, name string) string {
 		Missing(t, "needs the program %s", name)
 	}
 	return path
+}
+
+// Python returns a Python that has the given modules: the one that AMGSRV_TEST_PYTHON names, the
+// system's, or that on the PATH.
+func Python(t testing.TB, modules ...string) string {
+	t.Helper()
+	list := strings.Join(modules, ", ")
+	for _, python := range []string{os.Getenv("AMGSRV_TEST_PYTHON"), "/usr/bin/python3", "python3"} {
+		if exec.Command(python, "-c", "import "+list).Run() == nil {
+			return python
+		}
+	}
+	Missing(t, "needs a python3 with %s", list)
+	return ""
 }
 
 // Root returns the repository's top directory, or the working directory outside one.
