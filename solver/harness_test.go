@@ -72,9 +72,9 @@ func (e backEnd) devices() string {
 	return strings.Join(names, ",")
 }
 
-// size returns small where kernels are slow.
+// size returns small where kernels are slow, or where contexts wait for their turn on one GPU.
 func (e backEnd) size(full, small int) int {
-	if e.emulated || testing.Short() {
+	if e.emulated || e.ownContext || testing.Short() {
 		return small
 	}
 	return full

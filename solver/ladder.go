@@ -112,6 +112,9 @@ func multigrid(t traits, user, rung Options) method.Multigrid {
 	smoother, cycle, sweeps, threshold, aggressive := method.L1Jacobi, method.V, 1, 0.25, 0
 	switch c.Coarsening {
 	case method.Classical:
+		if t.mayBeStretched() {
+			threshold = 0.55
+		}
 		if t.fillsIn() {
 			aggressive = 1
 		}

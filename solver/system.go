@@ -87,7 +87,15 @@ func (s *system) complete(o Options) error {
 	if v := p.Nullspace; p.NearNullspace == nil && s.Coordinates == nil && v != nil && v.Cols > s.blockSize && v.Cols <= backend.MaxBlock {
 		s.NearNullspace = v // more than the constants that aggregation would take by itself
 	}
+	if v := s.NearNullspace; v != nil && v.Cols == 1 && s.blockSize == 1 && s.constant(v.Data) {
+		s.NearNullspace = nil // every coarsening assumes it, so it is no reason to choose aggregation
+	}
 	return nil
+}
+
+// constant reports whether no rank's part of a vector varies.
+func (s *system) constant(v []float64) bool {
+	return s.total(1+slices.IndexFunc(v, func(x float64) bool { return x != v[0] })) == 0
 }
 
 // findBlockSize settles the unknowns per node, and drops coordinates that cannot be used.

@@ -119,6 +119,11 @@ func (t traits) fillsIn() bool {
 	return t.wrongSign < 0.15 && strong > 8
 }
 
+// mayBeStretched reports whether the matrix may come from stretched finite elements. These leave
+// entries of the wrong sign, and couple rows across the weak direction by up to half of the largest
+// entry. One thin boundary layer stalls the cycle, so any share above rounding counts.
+func (t traits) mayBeStretched() bool { return t.wrongSign > 1e-6 }
+
 // summary gives the reasons for the first method.
 func (t traits) summary() string {
 	parts := []string{"not symmetric"}

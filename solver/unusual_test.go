@@ -178,3 +178,24 @@ func TestMeshesKeepTheirHierarchySmall(t *testing.T) {
 		})
 	}
 }
+
+func TestStretchedElements(t *testing.T) {
+	even, short := func(int) float64 { return 1 }, func(int) float64 { return 0.02 }
+	wall := func(cell int) float64 { return math.Pow(1.5, float64(min(0, cell-10))) }
+	for name, a := range map[string]*sparse.CSR{
+		"flat quadrilaterals": model.Bricks(96, even, short),
+		"a boundary layer":    model.Bricks(128, even, wall),
+		"flat bricks":         model.Bricks(24, even, even, short),
+		"long bricks":         model.Bricks(24, short, even, short),
+	} {
+		t.Run(name, func(t *testing.T) {
+			on(t, nativeBackEnds()[:2], func(t *testing.T, e backEnd) {
+				sys := with(a, model.Product(a, model.Noise(a.Rows, 1)))
+				for _, near := range []*sparse.Dense{nil, sparse.Vector(model.Ones(a.Rows))} {
+					sys.NearNullspace = near
+					solve(t, sys, e.defaults()).byMultigrid(t).within(t, 25)
+				}
+			})
+		})
+	}
+}

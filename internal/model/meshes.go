@@ -2,6 +2,7 @@ package model
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -24,6 +25,37 @@ func Stretched(n int, sizes ...func(cell int) float64) *sparse.CSR {
 		for axis, size := range sizes {
 			if at := g.position(i, axis); at+1 < n {
 				b.Connect(i, i+g.stride(axis), 2*volume/size(at)/(size(at)+size(at+1)))
+			}
+		}
+	}
+	b.Add(0, 0, 1)
+	return b.Matrix(g.points())
+}
+
+// Bricks returns the Laplacian of multilinear elements on a box that is n nodes wide, and whose
+// elements have the given sizes along each axis. Stretched ones give positive entries. One corner is held.
+func Bricks(n int, sizes ...func(cell int) float64) *sparse.CSR {
+	var b Builder
+	g := grid(slices.Repeat([]int{n}, len(sizes)))
+	for i := range g.points() {
+		inner := true
+		for axis := range g {
+			inner = inner && g.position(i, axis)+1 < n
+		}
+		for p := 0; inner && p < 1<<len(g); p++ {
+			for q := range p {
+				// The entry is Σ over the axes of 1D stiffness along that one, times 1D mass along the others.
+				from, to, mass, stiffness := i, i, 1.0, 0.0
+				for axis, size := range sizes {
+					h := size(g.position(i, axis))
+					m, k := h/3, 1/h
+					if (p^q)>>axis&1 == 1 {
+						m, k = h/6, -1/h
+					}
+					from, to = from+(p>>axis&1)*g.stride(axis), to+(q>>axis&1)*g.stride(axis)
+					mass, stiffness = mass*m, stiffness*m+mass*k
+				}
+				b.Connect(from, to, -stiffness)
 			}
 		}
 	}
