@@ -64,6 +64,18 @@ class ClientTest(unittest.TestCase):
                 stored.solve(self.b)
             self.assertEqual(caught.exception.code, "not_found")
 
+    def test_values_are_refused_once_scipy_has_reordered_them(self):
+        backwards = self.A.tocoo()
+        backwards = sp.coo_matrix((backwards.data[::-1], (backwards.row[::-1], backwards.col[::-1])))
+        for A in (self.A @ sp.diags(np.linspace(1, 2, 400)), backwards):
+            with self.subTest(A.format), self.client.store(A) as stored:
+                stored.update(data=A.data)
+                A.sum_duplicates()
+                with self.assertRaisesRegex(ValueError, "reordered"):
+                    stored.update(data=A.data)
+                stored.update(A)
+                self.assert_solves(A, stored.solve(self.b)[0], self.b)
+
     def test_jobs(self):
         job = self.client.submit(self.A, self.b[:, None])
         residuals = [step["relative_residual"] for step in job.progress()]

@@ -18,7 +18,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ._types import Array, Error, NotConverged, Progress, Report
-from ._wire import Chunked, Form, read_solution
+from ._wire import Chunked, EntryOrder, Form, read_solution
 
 _SOLUTION = {"Accept": "multipart/mixed"}
 
@@ -94,7 +94,9 @@ class Client:
         """Upload A and have it set up, for many solves. With persist=False it never touches the server's disk."""
         vectors = dict(coordinates=coordinates, near_nullspace=near_nullspace, nullspace=nullspace)
         path = "/v1/matrices?persist=" + ("true" if persist else "false")
-        return Matrix(self, self._json("POST", path, _form(A, vectors, options))["id"])
+        stored = Matrix(self, self._json("POST", path, _form(A, vectors, options))["id"])
+        stored._order = EntryOrder(A)
+        return stored
 
     def devices(self) -> list[dict[str, Any]]:
         """Return the server's devices."""
@@ -219,6 +221,7 @@ class Matrix:
     def __init__(self, client: Client, id: str) -> None:
         self.id = id
         self._client, self._path = client, "/v1/matrices/" + quote(id, safe="")
+        self._order: EntryOrder | None = None
 
     def solve(
         self, b: npt.ArrayLike | None = None, *, x0: npt.ArrayLike | None = None, **options: Any
@@ -234,8 +237,11 @@ class Matrix:
         """Replace the values by those of A, which has the same pattern.
 
         `data` sends the values alone. They are in the order of the stored matrix's `data` if that was
-        CSR, CSC, BSR or COO, and otherwise in that of its `tocsr().data`.
+        CSR, CSC, BSR or COO, and otherwise in that of its `tocsr().data`. It is refused once SciPy has
+        sorted that matrix's entries in place, which calling its `sum_duplicates()` before `store` rules out.
         """
+        if data is not None and self._order is not None and self._order.changed():
+            raise ValueError("the matrix's entries have been reordered since it was stored; call update(A) instead")
         form = Form(A, {"data": None if data is None else np.ravel(data)}, {})
         self._client._json("PUT", self._path + "/values", form)
 

@@ -6,7 +6,9 @@ import http.client
 import io
 import json
 import secrets
+import weakref
 import zipfile
+import zlib
 from collections.abc import Mapping
 from typing import IO, Any, Protocol, cast
 
@@ -42,6 +44,23 @@ def _npz_arrays(a: Any) -> dict[str, npt.NDArray[Any]]:
         return {**arrays, "row": a.row, "col": a.col, "data": real("the matrix", a.data)}
     used = a.indptr[-1]
     return {**arrays, "indptr": a.indptr, "indices": a.indices[:used], "data": real("the matrix", a.data[:used])}
+
+
+class EntryOrder:
+    """Notices when a matrix's entries move. SciPy sorts them in place even in calls that seem only to read."""
+
+    def __init__(self, a: Any) -> None:
+        may_move = scipy.sparse.issparse(a) and a.format in ("csr", "csc", "bsr", "coo") and not a.has_canonical_format
+        self._matrix = weakref.ref(a) if may_move else lambda: None
+        self._checksums = self._present()
+
+    def _present(self) -> list[int]:
+        a = self._matrix()
+        indices = () if a is None else (a.row, a.col) if a.format == "coo" else (a.indices,)
+        return [zlib.crc32(np.ascontiguousarray(array).data) for array in indices]
+
+    def changed(self) -> bool:
+        return self._present() not in ([], self._checksums)
 
 
 def _write_npy(out: _Sink, array: npt.NDArray[Any]) -> None:
