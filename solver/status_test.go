@@ -219,3 +219,9 @@ func TestOneTriangleIsNoticed(t *testing.T) {
 		}
 	})
 }
+
+func TestRiseOfTheResidualIsNoStall(t *testing.T) {
+	o := native(1).defaults()
+	o.Preconditioner, o.Krylov, o.Fallback = "none", "cg", new(false)
+	solve(t, with(model.Poisson(600), model.Ones(600)), o).within(t, 310)
+}

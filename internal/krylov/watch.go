@@ -1,11 +1,15 @@
 package krylov
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // watch notices early that a solve is going nowhere.
 type watch struct {
 	Control
-	best []float64 // the least residual up to each iteration, from 0
+	all  []float64 // the residual of each iteration, from 0
+	best []float64 // the least up to each
 }
 
 const (
@@ -14,11 +18,11 @@ const (
 	divergence = 1e10
 	// grace is the iterations before a rate is judged.
 	grace = 60
-	// stall is the iterations without any gain that end even a patient solve.
+	// stall is the fewest iterations without any gain that end even a patient solve.
 	stall = 250
 )
 
-func newWatch(c Control, first float64) *watch { return &watch{c, []float64{first}} }
+func newWatch(c Control, first float64) *watch { return &watch{c, []float64{first}, []float64{first}} }
 
 func (w *watch) beforeStart(residual float64) Status {
 	switch {
@@ -38,6 +42,17 @@ func (w *watch) atRounding() bool {
 	return k >= window && w.best[k] < 1e-11*w.best[0] && w.best[k] > 0.9*w.best[k-window]
 }
 
+// stalled reports whether a long run of iterations has gained nothing. CG's residual may rise far
+// above the first and then come down, so falling within the run counts as a gain.
+func (w *watch) stalled() bool {
+	k, run := len(w.best)-1, max(stall, w.MaxIterations/4)
+	if k < run || w.best[k] <= 0.999*w.best[k-run] {
+		return false
+	}
+	recent := w.all[k+1-run:]
+	return slices.Min(recent[run/2:]) > 0.999*slices.Min(recent[:run/2])
+}
+
 // after takes one iteration's residual, and returns why to stop, if at all.
 func (w *watch) after(residual float64, sign signal) Status {
 	k := len(w.best)
@@ -45,7 +60,7 @@ func (w *watch) after(residual float64, sign signal) Status {
 	if residual < best {
 		best = residual
 	}
-	w.best = append(w.best, best)
+	w.all, w.best = append(w.all, residual), append(w.best, best)
 	switch {
 	case residual <= w.Tolerance:
 		return ""
@@ -55,9 +70,7 @@ func (w *watch) after(residual float64, sign signal) Status {
 		return Diverged
 	case k >= w.MaxIterations:
 		return MaxIterations
-	case w.atRounding():
-		return Stagnated
-	case k >= stall && best > 0.999*w.best[k-stall]:
+	case w.atRounding() || w.stalled():
 		return Stagnated
 	case w.Patience > 0 && k >= grace:
 		// Krylov methods speed up as they go, so the rate of the latter half is taken four times
