@@ -2,6 +2,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -167,7 +168,7 @@ func (c *Client) sendOnce(ctx context.Context, r request) (*http.Response, error
 	if r.form != nil {
 		defer r.form.attach(req)()
 	}
-	return c.HTTP.Do(req)
+	return cmp.Or(c.HTTP, http.DefaultClient).Do(req)
 }
 
 // finish reads the little that is left of a reply, so that its connection is used again.

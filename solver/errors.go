@@ -16,7 +16,7 @@ var (
 	ErrNoResources = errors.New("no resources")
 	// ErrDeviceLost means that a device failed and cannot be used again.
 	ErrDeviceLost = errors.New("device lost")
-	// ErrClosed means that the solver was used after Close.
+	// ErrClosed means that the solver was used after Close, or did not come from New.
 	ErrClosed = errors.New("solver is closed")
 )
 

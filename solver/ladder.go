@@ -179,15 +179,17 @@ func (r rung) settings(base Options, blockSize int) Options {
 }
 
 // advice says what is likely wrong when a solve has failed.
-func (t traits) advice(o outcome, tolerance float64) string {
+func (t traits) advice(o outcome) string {
 	switch {
 	case o.status == Cancelled:
 		return ""
 	case o.status == Inconsistent:
 		return fmt.Sprintf("the matrix is singular, and no x can reach a part of b of relative size %.3g; "+
 			"remove that part (for a Neumann problem, b's mean) or fix a value. x solves for the rest of b", o.unreachable)
+	case o.rounding && o.residual > 1e-3:
+		return "the matrix is singular, or nearly so in float64, and no x of moderate size reaches b; check b and the boundary conditions, or give the nullspace"
 	case o.rounding:
-		return fmt.Sprintf("rounding in float64 keeps the relative residual near %.1e, above the %.1e asked for; raise rtol", o.residual, tolerance)
+		return fmt.Sprintf("rounding in float64 keeps the relative residual near %.1e, above the tolerance; raise rtol", o.residual)
 	case t.triangle:
 		return "only one triangle of the matrix is given; if it is symmetric, add the other"
 	case o.status == IterationLimit:

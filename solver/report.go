@@ -23,6 +23,7 @@ type Report struct {
 	Rows             int64   `json:"rows"`
 	NNZ              int64   `json:"nnz"`
 	// Options holds every setting of the last attempt: passing it back goes straight to that method.
+	// It is decoded strictly, as all Options are.
 	Options            Options     `json:"options"`
 	Attempts           []Attempt   `json:"attempts"`
 	Columns            []Column    `json:"columns,omitempty"`

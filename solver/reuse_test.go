@@ -1,6 +1,7 @@
 package solver_test
 
 import (
+	"context"
 	"errors"
 	"math"
 	"runtime"
@@ -113,6 +114,38 @@ func TestRefusedUpdateKeepsTheSolver(t *testing.T) {
 			}
 			ask(t, s, sys.Matrix, request(sys.b)).must(t, solver.Converged).within(t, before.Iterations)
 		})
+	}
+}
+
+// endsAfter is a context that ends once it has been asked a number of times.
+type endsAfter struct {
+	context.Context
+	asks int
+}
+
+func (c *endsAfter) Err() error {
+	if c.asks--; c.asks < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestCancelledUpdateKeepsTheMatrix(t *testing.T) {
+	sys := noisy(model.Poisson(16, 16))
+	s := open(t, sys.Problem, native(1).deep())
+	for asks := range 2 {
+		if err := s.Update(&endsAfter{t.Context(), asks}, model.Times(3, sys.Matrix)); !errors.Is(err, context.Canceled) {
+			t.Fatalf("want a cancellation, got %v", err)
+		}
+		ask(t, s, sys.Matrix, request(sys.b)).must(t, solver.Converged)
+	}
+}
+
+func TestSolverThatNewDidNotMake(t *testing.T) {
+	for _, s := range []*solver.Solver{nil, {}} {
+		if _, _, err := s.Solve(t.Context(), request([]float64{1})); !errors.Is(err, solver.ErrClosed) || s.Close() != nil {
+			t.Errorf("want a closed solver, got %v", err)
+		}
 	}
 }
 

@@ -85,7 +85,7 @@ func (s *Solver) conclude(ctx context.Context, report *Report, worst outcome, o 
 	if worst.status == Converged {
 		return nil
 	}
-	report.Advice = s.traits.advice(worst, first(defaultRtol, o.Rtol))
+	report.Advice = s.traits.advice(worst)
 	err := fmt.Errorf("%w: %s after %d iterations, at a relative residual of %.3g", ErrNotConverged, worst.status, worst.iterations, worst.residual)
 	if worst.status == Cancelled {
 		err = fmt.Errorf("%w: %w", err, ctx.Err())

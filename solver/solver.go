@@ -57,8 +57,9 @@ type Solver struct {
 	memory  Memory  // the peaks of engines that have been closed
 }
 
-// New checks the problem, uploads it and sets it up. The solver reads the problem's memory
-// until Close, and never changes it.
+// New checks the problem, uploads it and sets it up. The solver keeps the problem's memory until
+// Close and only reads it. The caller may change the matrix's values only to pass them to
+// [Solver.Update] before the next solve, and must leave the rest alone.
 func New(ctx context.Context, p Problem, o Options) (*Solver, error) {
 	o, notes, err := o.resolved()
 	if err != nil {
@@ -81,6 +82,9 @@ func New(ctx context.Context, p Problem, o Options) (*Solver, error) {
 
 // enter waits for the solver's turn.
 func (s *Solver) enter(ctx context.Context) error {
+	if s == nil || s.turn == nil { // New did not make it
+		return ErrClosed
+	}
 	select {
 	case s.turn <- struct{}{}:
 	default:

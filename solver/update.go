@@ -9,7 +9,7 @@ import (
 )
 
 // Update gives the matrix new values. a must have the pattern of the matrix given to New,
-// and takes its place.
+// and takes its place. After an error the earlier matrix is still in place.
 //
 // It keeps the coarsening, which makes it much cheaper than New. When the values have changed too
 // much for that, or solves have slowed, the hierarchy is rebuilt and the report has a warning.
@@ -22,6 +22,10 @@ func (s *Solver) Update(ctx context.Context, a *sparse.CSR) error {
 }
 
 func (s *Solver) update(ctx context.Context, a *sparse.CSR) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	earlier, itsTraits := s.system.Matrix, s.traits
 	if err := s.system.replaceValues(a); err != nil {
 		return err
 	}
@@ -30,7 +34,11 @@ func (s *Solver) update(ctx context.Context, a *sparse.CSR) error {
 	}
 	s.reuse.next(s.built && !s.hosted)
 	s.ladder, s.built, s.seconds = nil, false, Seconds{}
-	return s.build(ctx)
+	err := s.build(ctx)
+	if err != nil { // the next solve sets it up afresh
+		s.system.Matrix, s.traits, s.ladder, s.reuse = earlier, itsTraits, nil, reuse{}
+	}
+	return err
 }
 
 // reuse decides how long a coarsening serves.
