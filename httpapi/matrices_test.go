@@ -35,7 +35,8 @@ func TestAStoredMatrixFromUploadToDeletion(t *testing.T) {
 		if d := s.do("GET "+path, nil).want(200).json(); !d.Resident || d.Persist != (blobs > 0) || len(d.Nested.Levels) < 2 {
 			t.Errorf("described as %+v", d)
 		}
-		s.do("POST "+path+"/solve?rtol=0.5", b).want(200)
+		reported := s.do("POST "+path+"/solve?rtol=0.5", b).want(200).json().Options
+		s.do("POST "+path+"/solve", object{"rhs": b, "options": reported}).want(200)
 		s.wantSolves(path, a, b)
 		for k, update := range []func(*sparse.CSR) any{
 			func(a *sparse.CSR) any { return a.Val },

@@ -166,6 +166,8 @@ func TestBadRequestsAreNamed(t *testing.T) {
 		{parts{"matrix", "/etc/hostname"}, "matrix: "},
 		{object{"matrix": "file:///etc/hostname"}, "reads no path"},
 		{parts{"matrix", "gallery:poisson:8"}, "choose from"},
+		{parts{"matrix", "A.mtx"}, "with an @"},
+		{parts{"matrix", strings.ReplaceAll(string(market(a)), "\n", "")}, "--data-binary"},
 		{form, "looks like a form"},
 	} {
 		s.do("POST /v1/solve", c.body).want(400, c.want)

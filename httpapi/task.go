@@ -83,6 +83,18 @@ type hierarchy struct {
 func (h *hierarchy) Size() admission.Size { return h.size }
 func (h *hierarchy) Close()               { h.solver.Close() }
 
+// serves reports whether options without tolerances are those that the hierarchy was built with,
+// or those that its report gives.
+func (h *hierarchy) serves(o solver.Options) bool {
+	return reflect.DeepEqual(h.options, o) || reflect.DeepEqual(withoutTolerances(h.solver.Report().Options), o)
+}
+
+// Tolerances go with each solve, so that one request's do not become the next one's defaults.
+func withoutTolerances(o solver.Options) solver.Options {
+	o.Rtol, o.Atol, o.MaxIterations = nil, nil, 0
+	return o
+}
+
 // measure notes where the hierarchy lies and what it takes, with the matrix if no hold counts that.
 func (h *hierarchy) measure(r *solver.Report, t *task) {
 	h.devices, h.size = nil, admission.Size{Host: r.Memory.SpilledBytes + t.parts[patternRole].loadBytes() + t.parts[valuesRole].loadBytes()}
@@ -193,15 +205,13 @@ func (s *Server) try(ctx context.Context, t *task) (o outcome, err error) {
 
 // prepare returns a hierarchy for the task, and whether that took any work.
 func (s *Server) prepare(ctx context.Context, t *task) (h *hierarchy, warnings []string, fresh bool, err error) {
-	options := t.Options
+	options := withoutTolerances(t.Options)
 	var lost []string
 	if options.Devices, lost = s.devices.choose(options.Devices); len(lost) > 0 {
 		warnings = append(warnings, strings.Join(lost, ", ")+" failed earlier, so other devices did the work")
 	}
-	// Tolerances go with each solve, so that one request's do not become the next one's defaults.
-	options.Rtol, options.Atol, options.MaxIterations = nil, nil, 0
 	h, _ = t.ticket.Value.(*hierarchy)
-	if h != nil && (!reflect.DeepEqual(h.options, options) || s.devices.anyFailed(h.devices)) {
+	if h != nil && (!h.serves(options) || s.devices.anyFailed(h.devices)) {
 		if !s.devices.anyFailed(h.devices) {
 			warnings = append(warnings, "the hierarchy was built again, because the options differ from the last solve's")
 		}

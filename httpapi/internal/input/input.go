@@ -4,6 +4,7 @@ package input
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -263,9 +264,25 @@ func (r *reader) readPart(name string, content *bufio.Reader) error {
 	case name == Matrix && strings.HasPrefix(string(head), galleryPrefix):
 		err = r.readGallery(strings.TrimSpace(string(head)))
 	default:
-		err = r.readFile(name, content)
+		hint := curlHint(head)
+		if err = r.readFile(name, content); err != nil {
+			err = fmt.Errorf("%w%s", err, hint)
+		}
 	}
 	return named(name, err)
+}
+
+var fileName = regexp.MustCompile(`^[\w./~-]+\.[a-z]+$`)
+
+// curlHint names the slip that may have spoiled a file with this start.
+func curlHint(head []byte) string {
+	switch {
+	case fileName.Match(head):
+		return "; this looks like a file's name, and curl sends the file itself only with an @ before that"
+	case bytes.HasPrefix(head, []byte("%%MatrixMarket")) && !bytes.ContainsAny(head, "\r\n"):
+		return "; the line ends are missing, which curl's -d removes and --data-binary keeps"
+	}
+	return ""
 }
 
 // named makes err a bad input that names its part, unless it is fit for the client already.
