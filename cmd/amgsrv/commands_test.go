@@ -45,8 +45,20 @@ func TestConvertIsExact(t *testing.T) {
 			t.Errorf("%s differs", name)
 		}
 	}
-	_, stderr := amgsrv(t, 0, "convert", "gallery:convdiff3d:5", matrix)
-	requireAll(t, stderr, "--rhs-output")
+	_, stderr := amgsrv(t, 0, "convert", "gallery:elasticity3d:3", matrix)
+	requireAll(t, stderr, "--rhs-output", "coordinates")
+}
+
+func TestConvertKeepsColumnsOfVectors(t *testing.T) {
+	from := tempFile(t, "X.mtx", "%%MatrixMarket matrix array real general\n3 2\n0.5\n0\n0\n0\n-4\n0\n")
+	want := readVectors(t, from)
+	for _, name := range []string{"X.npy", "X.txt", "X.petsc", "X.mtx"} {
+		to := filepath.Join(t.TempDir(), name)
+		amgsrv(t, 0, "convert", from, to)
+		if from = to; !reflect.DeepEqual(readVectors(t, to), want) {
+			t.Errorf("%s differs", name)
+		}
+	}
 }
 
 func TestBench(t *testing.T) {

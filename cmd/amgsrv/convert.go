@@ -37,13 +37,13 @@ IN is a file in any supported format, - for standard input, or gallery:NAME:N.`,
 }
 
 func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
-	out, err := newOutput(args[1])
+	out, err := newOutput(args[1], args[0])
 	if err != nil {
 		return err
 	}
 	var rhsOut output
 	if c.rhsOutput != "" {
-		if rhsOut, err = newOutput(c.rhsOutput); err != nil {
+		if rhsOut, err = newOutput(c.rhsOutput, args...); err != nil {
 			return err
 		}
 	}
@@ -64,6 +64,9 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	if s.X0 != nil {
 		c.in.note(args[0] + " also holds an initial guess, which was not written")
 	}
+	if s.Coordinates != nil {
+		c.in.note(args[0] + " also holds coordinates, which were not written; the matrix alone takes more iterations")
+	}
 	if c.rhsOutput != "" {
 		return rhsOut.writeVectors(s.RHS)
 	}
@@ -83,7 +86,7 @@ func (c *convertCommand) read(cmd *cobra.Command, name string) (s *sparse.System
 	stdin := cmd.InOrStdin()
 	cmd.SetIn(io.TeeReader(stdin, &consumed))
 	s, err = c.in.system(name)
-	if errors.Is(err, sparse.ErrVector) {
+	if errors.Is(err, sparse.ErrVector) || err == nil && s.Full && s.Matrix.Rows > s.Matrix.Cols {
 		cmd.SetIn(io.MultiReader(&consumed, stdin))
 		c.in.stdinUsed = false
 		err = c.in.vectors(&d, "vectors", name, nil)

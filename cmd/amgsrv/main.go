@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -51,7 +53,8 @@ Exit status: 0 converged, 1 bad input or no resources, 2 usage, 3 did not conver
 	}
 	root.SetArgs(append([]string{}, args...)) // nil would stand for os.Args
 	root.SetIn(stdin)
-	root.SetOut(stdout)
+	results := &checkedWriter{Writer: stdout}
+	root.SetOut(results)
 	root.SetErr(stderr)
 	root.SetGlobalNormalizationFunc(hyphenate)
 	root.SetFlagErrorFunc(explainFlagError)
@@ -71,7 +74,7 @@ Exit status: 0 converged, 1 bad input or no resources, 2 usage, 3 did not conver
 	}
 
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	if err = cmp.Or(err, results.err); err == nil {
 		return 0
 	}
 	fmt.Fprintln(stderr, "amgsrv:", err)
@@ -106,6 +109,8 @@ func arguments(least, most int) cobra.PositionalArgs {
 			return usagef("too few arguments for %s", cmd.Use)
 		case len(args) > most:
 			return usagef("%q is one argument too many for %s", args[most], cmd.Use)
+		case slices.Contains(args, ""):
+			return usagef("argument %d of %s is empty", 1+slices.Index(args, ""), cmd.Use)
 		}
 		return nil
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -78,6 +79,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{exitUsage, "solve - --index-base 2", "0 or 1"},
 		{exitUsage, "solve - -o x.doc", "x.doc"},
 		{exitUsage, "solve - -", "standard input"},
+		{exitUsage, "solve - " + short + " -o " + short, "would replace"},
+		{exitUsage, "convert - " + short + ".npz --rhs-output " + short + ".npz", "would replace"},
 		{exitUsage, "bench --suite tpu", "gpu or cpu"},
 		{exitFailure, "solve missing.mtx", "missing.mtx"},
 		{exitFailure, "solve gallery:poisson7", "gallery:NAME:N"},
@@ -96,6 +99,19 @@ func TestMistakesAreNamed(t *testing.T) {
 				t.Errorf("printed %q as a result", stdout)
 			}
 		})
+	}
+}
+
+func TestEmptyArgumentIsNoMissingOne(t *testing.T) {
+	_, stderr := amgsrv(t, exitUsage, "solve", "-", "")
+	requireAll(t, stderr, "argument 2", "empty")
+}
+
+func TestLostResultIsAFailure(t *testing.T) {
+	reader, closed := io.Pipe()
+	reader.Close()
+	if got := run(t.Context(), []string{"solve", "-"}, strings.NewReader(smallMatrix), closed, io.Discard); got != exitFailure {
+		t.Errorf("exit status %d", got)
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -19,8 +20,8 @@ type output struct {
 	format sparse.Format
 }
 
-// newOutput checks that the file can be written, before any long work is done for it.
-func newOutput(name string) (output, error) {
+// newOutput checks that the file can be written and is none of the others, before any long work is done for it.
+func newOutput(name string, others ...string) (output, error) {
 	format, err := sparse.FormatOf(name)
 	if err != nil {
 		return output{}, usageError{err}
@@ -32,6 +33,11 @@ func newOutput(name string) (output, error) {
 		return o, fmt.Errorf("cannot write %s: it is a directory", name)
 	case existing != nil && !existing.Mode().IsRegular():
 		return o, nil
+	}
+	for _, other := range others {
+		if info, err := os.Stat(other); filepath.Clean(other) == filepath.Clean(name) || err == nil && os.SameFile(info, existing) {
+			return o, usagef("writing %s would replace %s, which this command also uses", name, other)
+		}
 	}
 	f, err := createBeside(path)
 	if err != nil {
@@ -95,6 +101,18 @@ func (o output) failure(err error) error {
 
 func createBeside(path string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(filepath.Dir(path), ".amgsrv-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+// checkedWriter keeps the first error of a writer whose users do not look.
+type checkedWriter struct {
+	io.Writer
+	err error
+}
+
+func (w *checkedWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	w.err = cmp.Or(w.err, err)
+	return n, err
 }
 
 func printJSON(w io.Writer, v any) error {

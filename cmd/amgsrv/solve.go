@@ -60,7 +60,8 @@ func (c *solveCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	var out output
 	if c.output != "" {
-		if out, err = newOutput(c.output); err != nil {
+		inputs := append([]string{c.hints.coordinates, c.hints.nearNullspace, c.hints.nullspace}, args...)
+		if out, err = newOutput(c.output, inputs...); err != nil {
 			return err
 		}
 	}
