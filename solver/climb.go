@@ -190,7 +190,9 @@ func (c *climb) nextTask(ctx context.Context) engine.Task {
 	}
 	t.MaxIterations, c.logged = c.limit-c.iterations, len(c.history)
 	if c.rung+1 < len(c.ladder) {
-		t.Patience = t.MaxIterations / 2
+		// CG on an ill-conditioned matrix idles for long before it converges. After the stronger
+		// cycle only dearer and less certain methods are left.
+		t.Patience, t.Persist = t.MaxIterations/2, c.rung > 0 && c.ladder[c.rung].Krylov == string(krylov.CG)
 	}
 	if c.tried, c.reused, c.start = c.rung, c.engine.Reused(), math.Inf(1); c.reused {
 		t.MaxIterations = min(t.MaxIterations, c.reuse.limit(t.Rtol))

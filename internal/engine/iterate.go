@@ -13,6 +13,7 @@ type Task struct {
 	Rtol, Atol    float64
 	MaxIterations int
 	Patience      int // see krylov.Control
+	Persist       bool
 	// Observe sees the relative residual of each iteration from 0, and returns whether to go on.
 	Observe func(iteration int, residual float64) bool
 	// Resident, if set, takes the place of B, Guess and X.
@@ -99,7 +100,7 @@ func (r *rank) iterate(l *lane, t *run, observed bool) krylov.Result {
 		r.Dev.Zero(l.system.X)
 		return krylov.Result{Status: krylov.Converged}
 	}
-	control := krylov.Control{Tolerance: max(t.Rtol*norm, math.Ldexp(t.Atol, shift)), MaxIterations: t.MaxIterations, Patience: t.Patience}
+	control := krylov.Control{Tolerance: max(t.Rtol*norm, math.Ldexp(t.Atol, shift)), MaxIterations: t.MaxIterations, Patience: t.Patience, Persist: t.Persist}
 	if observed {
 		control.Observe = func(k int, residual float64) bool {
 			if k == 0 {

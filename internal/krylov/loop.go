@@ -25,6 +25,8 @@ type Control struct {
 	MaxIterations int
 	// Patience, if positive, ends the solve as stagnated once it looks set to need more iterations.
 	Patience int
+	// Persist lets the solve use all of that patience, whatever its rate so far.
+	Persist bool
 	// Observe sees each iteration's residual from 0, and returns whether to go on.
 	Observe func(iteration int, residual float64) bool
 }

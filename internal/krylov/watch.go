@@ -70,7 +70,10 @@ func (w *watch) after(residual float64, sign signal) Status {
 		return Diverged
 	case k >= w.MaxIterations:
 		return MaxIterations
-	case w.atRounding() || w.stalled():
+	case w.atRounding() || k == w.Patience && w.Persist:
+		return Stagnated
+	case w.Persist:
+	case w.stalled():
 		return Stagnated
 	case w.Patience > 0 && k >= grace:
 		// Krylov methods speed up as they go, so the rate of the latter half is taken four times
