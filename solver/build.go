@@ -54,7 +54,7 @@ func (s *Solver) retreat(cause error) bool {
 	if s.system.share != nil {
 		s.place.Names = s.place.Names[:1]
 	}
-	s.system.partition(s.place)
+	s.system.split(s.place) // the vectors of a running solve keep their order
 	return true
 }
 

@@ -84,7 +84,7 @@ func (s *system) complete(o Options) error {
 	if err := s.findBlockSize(); err != nil {
 		return err
 	}
-	if v := p.Nullspace; p.NearNullspace == nil && s.Coordinates == nil && v != nil && v.Cols > s.blockSize && v.Cols <= backend.MaxBlock {
+	if v := s.Nullspace; s.NearNullspace == nil && s.Coordinates == nil && v != nil && v.Cols > s.blockSize && v.Cols <= backend.MaxBlock {
 		s.NearNullspace = v // more than the constants that aggregation would take by itself
 	}
 	if v := s.NearNullspace; v != nil && v.Cols == 1 && s.blockSize == 1 && s.constant(v.Data) {
@@ -118,11 +118,11 @@ func (s *system) findBlockSize() error {
 			s.Coordinates = nil
 		}
 	}
-	if s.blockSize == 0 {
-		start := time.Now()
+	start := time.Now()
+	if s.interleave(); s.blockSize == 0 {
 		s.blockSize = s.detectBlockSize()
-		s.examined = time.Since(start)
 	}
+	s.examined = time.Since(start)
 	if rows%s.blockSize != 0 {
 		return invalidf("block_size %d does not divide the matrix's %d rows", s.blockSize, rows)
 	}
@@ -143,54 +143,6 @@ func sizeOrAny(blockSize int) string {
 
 func (s *system) need() devices.Need {
 	return devices.Need{Entries: s.Matrix.NNZ(), Bytes: EstimateBytes(int64(s.Matrix.Rows), s.Matrix.NNZ(), 0)}
-}
-
-// partition splits the rows, after renumbering them if their order would make large halos.
-func (s *system) partition(place devices.Choice) {
-	if s.share != nil {
-		return
-	}
-	split := func() { s.starts = order.Split(s.Matrix, len(place.Names), s.blockSize, place.Weights) }
-	if split(); len(place.Names) == 1 || s.perm != nil {
-		return
-	}
-	if s.perm = order.Plan(s.Matrix, s.starts, s.blockSize); s.perm == nil {
-		return
-	}
-	s.Matrix = order.Permute(s.Matrix, s.perm)
-	for _, v := range []**sparse.Dense{&s.Coordinates, &s.NearNullspace, &s.Nullspace} {
-		*v = s.inward(*v)
-	}
-	split()
-}
-
-// inward returns vectors, with a row for each unknown or each node, in the system's order.
-func (s *system) inward(v *sparse.Dense) *sparse.Dense {
-	if v == nil || s.perm == nil {
-		return v
-	}
-	width, moved := len(s.perm)/v.Rows, sparse.NewDense(v.Rows, v.Cols)
-	for j := range v.Cols {
-		from, to := v.Column(j), moved.Column(j)
-		for i := range to {
-			to[i] = from[int(s.perm[i*width])/width]
-		}
-	}
-	return moved
-}
-
-// outward returns vectors in the user's order.
-func (s *system) outward(v *sparse.Dense) *sparse.Dense {
-	if s.perm == nil {
-		return v
-	}
-	moved := sparse.NewDense(v.Rows, v.Cols)
-	for j := range v.Cols {
-		for i, x := range v.Column(j) {
-			moved.Column(j)[s.perm[i]] = x
-		}
-	}
-	return moved
 }
 
 // input returns the system for the engine: in its partitions, or whole.

@@ -108,6 +108,47 @@ func TestVariationsOnElasticity(t *testing.T) {
 	}
 }
 
+func TestElasticityNumberedFieldByField(t *testing.T) {
+	for _, sys := range []system{beam(40, 12), beam(16, 6, 6)} {
+		n, d := sys.Matrix.Rows, sys.Coordinates.Cols
+		// Shuffled nodes have partitions renumber the system a second time.
+		node := model.Random(1).Perm(n / d)
+		to, coordinates := make([]int, n), sparse.NewDense(n/d, d)
+		for i := range to {
+			to[i], coordinates.Column(i % d)[node[i/d]] = i%d*(n/d)+node[i/d], sys.Coordinates.Column(i % d)[i/d]
+		}
+		a, modes := model.Renumbered(sys.Matrix, to), model.RigidModes(sys.Coordinates)
+		for k, v := range slices.Clone(modes.Data) {
+			modes.Column(k / n)[to[k%n]] = v
+		}
+		on(t, nativeBackEnds()[:2], func(t *testing.T, e backEnd) {
+			known := solve(t, sys, e.deep())
+			for _, p := range []solver.Problem{{Matrix: a, Coordinates: coordinates}, {Matrix: a, NearNullspace: modes}} {
+				got := solve(t, system{p, sys.b}, e.deep()).within(t, about(known)+3)
+				same(t, solve(t, system{p, sys.b}, got.Options), got)
+			}
+			s, next := open(t, solver.Problem{Matrix: a}, e.deep()), model.Times(2, a)
+			if err := s.Update(t.Context(), next); err != nil {
+				t.Fatal(err)
+			}
+			if got := ask(t, s, next, request(sys.b)).must(t, solver.Converged); got.Options.BlockSize != d {
+				t.Errorf("the block size is %d, not %d", got.Options.BlockSize, d)
+			}
+		})
+	}
+}
+
+// Without its rotations a slender beam keeps CG's residual up for long.
+func TestSlowCGIsNotGivenUp(t *testing.T) {
+	on(t, nativeBackEnds()[:1], func(t *testing.T, e backEnd) {
+		sys := beam(500, 6)
+		sys.Coordinates = nil
+		o := e.defaults()
+		o.Rtol = new(1e-5)
+		solve(t, sys, o).byMultigrid(t)
+	})
+}
+
 func TestGuessFarWorseThanZero(t *testing.T) {
 	for _, size := range []float64{1e6, 1e20, 1e100, 1e300} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {

@@ -1,6 +1,8 @@
 package order
 
 import (
+	"fmt"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"runtime"
@@ -8,6 +10,7 @@ import (
 	"sort"
 	"testing"
 
+	"github.com/amgsrv/amgsrv/internal/model"
 	"github.com/amgsrv/amgsrv/internal/testenv"
 	"github.com/amgsrv/amgsrv/sparse"
 )
@@ -260,5 +263,29 @@ func BenchmarkRenumber(b *testing.B) {
 				run()
 			}
 		})
+	}
+}
+
+func TestFields(t *testing.T) {
+	check := func(name string, a *sparse.CSR, want int) {
+		if got := Fields(a); got != want {
+			t.Errorf("%s: %d fields, not %d", name, got, want)
+		}
+	}
+	for layers := 2; layers <= 12; layers++ {
+		for _, widths := range [][]int{{30, layers}, {layers, 30}, {6, 5, layers}, {layers, 6, 6}} {
+			name, d := fmt.Sprint(widths), len(widths)
+			a, _ := model.Beam(true, widths...)
+			byField := Permute(a, inverse(Interleave(a.Rows, d)))
+			check(name+" interleaved", a, 1)
+			check(name+" by field", byField, d)
+			if layers > 3 {
+				check(name+" without zeros", filter(t, byField, func(_, _ int, v float64) bool { return math.Abs(v) > 1e-12 }), d)
+			}
+		}
+		flat := model.Bricks(layers+4, func(int) float64 { return 1 }, func(int) float64 { return 0.01 })
+		check("stretched", flat, 1)
+		check("uncoupled copies", model.Joined(flat, flat), 1)
+		check("rotated", gallery(t, "aniso2d", layers+4), 1)
 	}
 }

@@ -1,0 +1,78 @@
+package solver
+
+import (
+	"github.com/amgsrv/amgsrv/internal/devices"
+	"github.com/amgsrv/amgsrv/internal/order"
+	"github.com/amgsrv/amgsrv/sparse"
+)
+
+// interleave puts each node's unknowns side by side, if they come field by field.
+func (s *system) interleave() {
+	if s.share != nil || s.blockSize == 1 {
+		return
+	}
+	if fields := order.Fields(s.Matrix); fields > 1 && (s.blockSize == 0 || s.blockSize == fields) {
+		s.blockSize = fields
+		s.renumber(order.Interleave(s.Matrix.Rows, fields))
+	}
+}
+
+// partition splits the rows, after renumbering the nodes if their order would make large halos.
+func (s *system) partition(place devices.Choice) {
+	if s.split(place); len(s.starts) <= 2 {
+		return
+	}
+	if perm := order.Plan(s.Matrix, s.starts, s.blockSize); perm != nil {
+		s.Coordinates = permuted(s.Coordinates, perm)
+		s.renumber(perm)
+		s.split(place)
+	}
+}
+
+func (s *system) split(place devices.Choice) {
+	if s.share == nil {
+		s.starts = order.Split(s.Matrix, len(place.Names), s.blockSize, place.Weights)
+	}
+}
+
+// renumber makes the present row perm[i] row i. It takes over perm.
+func (s *system) renumber(perm []int32) {
+	s.Matrix = order.Permute(s.Matrix, perm)
+	s.NearNullspace, s.Nullspace = permuted(s.NearNullspace, perm), permuted(s.Nullspace, perm)
+	for i := 0; s.perm != nil && i < len(perm); i++ {
+		perm[i] = s.perm[perm[i]]
+	}
+	s.perm = perm
+}
+
+// permuted returns vectors, with a row for each unknown or each node, in the order of perm.
+func permuted(v *sparse.Dense, perm []int32) *sparse.Dense {
+	if v == nil || perm == nil {
+		return v
+	}
+	width, moved := len(perm)/v.Rows, sparse.NewDense(v.Rows, v.Cols)
+	for j := range v.Cols {
+		from, to := v.Column(j), moved.Column(j)
+		for i := range to {
+			to[i] = from[int(perm[i*width])/width]
+		}
+	}
+	return moved
+}
+
+// inward returns the user's vectors in the system's order.
+func (s *system) inward(v *sparse.Dense) *sparse.Dense { return permuted(v, s.perm) }
+
+// outward returns vectors in the user's order.
+func (s *system) outward(v *sparse.Dense) *sparse.Dense {
+	if s.perm == nil {
+		return v
+	}
+	moved := sparse.NewDense(v.Rows, v.Cols)
+	for j := range v.Cols {
+		for i, x := range v.Column(j) {
+			moved.Column(j)[s.perm[i]] = x
+		}
+	}
+	return moved
+}
