@@ -40,9 +40,9 @@ func productKernel(a *backend.Operator, p backend.Product, vectors int) (name st
 	switch {
 	case shape == "1x1" && vectors > 1 && a.NNZ() > 8*a.Rows<<a.Shift:
 		shape = "long"
-	case shape == "1x1" || shape == "3x3":
-	case shape == "2x2" && vectors == 1:
-	case slices.Contains([]string{"3x6", "6x3", "6x6"}, shape) && (vectors == 1 || kinds == "ff"):
+	case slices.Contains([]string{"1x1", "2x2", "3x3"}, shape):
+	case slices.Contains([]string{"3x6", "4x4", "5x5", "6x3", "6x6"}, shape) && vectors == 1:
+	case slices.Contains([]string{"2x3", "3x2", "3x6", "6x3", "6x6"}, shape) && kinds == "ff":
 	default:
 		shape = "any"
 	}

@@ -31,6 +31,8 @@ func TestTourOfTheKernels(t *testing.T) {
 		"scaled": {scaled, []string{"smoother=ilu"}},
 		"plane":  {plane, []string{"krylov=fgmres", "precision=double smoother=gauss-seidel"}},
 		"solid":  {solid, []string{"krylov=bicgstab", "precision=double", "smoother=ilu"}},
+		"four":   {noisy(model.Coupled(model.Poisson(8, 8), 4)), []string{"krylov=bicgstab"}},
+		"five":   {noisy(model.Coupled(model.Poisson(8, 8), 5)), []string{"krylov=bicgstab"}},
 		"seven":  {seven, []string{"krylov=bicgstab", "precision=double"}},
 		"hub":    {hub(30000), []string{"aggressive_levels=0 max_levels=2 rtol=0.9", "coarsening=aggregation block_size=2 max_levels=2 rtol=0.9"}},
 	} {

@@ -14,6 +14,8 @@ func solveScenarios() map[string]scenario {
 	for _, s := range []shape{
 		{rows: 5003, cols: 5004, mean: 3}, {rows: 301, cols: 340, mean: 50, hub: 300}, {rows: 21, cols: 2000, mean: 500}, {rows: 1, cols: 1}, {cols: 3},
 		{rows: 170, cols: 171, br: 2, bc: 2, mean: 4}, {rows: 170, cols: 171, br: 3, bc: 3, mean: 12},
+		{rows: 90, cols: 30, br: 2, bc: 3, mean: 2}, {rows: 30, cols: 90, br: 3, bc: 2, mean: 20},
+		{rows: 70, cols: 71, br: 4, bc: 4, mean: 5}, {rows: 70, cols: 71, br: 5, bc: 5, mean: 5},
 		{rows: 170, cols: 40, br: 3, bc: 6, mean: 2}, {rows: 40, cols: 170, br: 6, bc: 3, mean: 30},
 		{rows: 70, cols: 71, br: 6, bc: 6, mean: 9}, {rows: 70, cols: 71, br: 7, bc: 7, mean: 3}, {rows: 70, cols: 20, br: 1, bc: 4, mean: 3},
 	} {

@@ -121,7 +121,14 @@ func subtract[W simd.Float](t, b []W) {
 
 // scaleBlocks multiplies t by a block diagonal matrix.
 func scaleBlocks[W, D simd.Float](t []W, diag []D, n int) {
-	if n == 3 {
+	switch n {
+	case 2:
+		for i := 0; i < len(t); i += 2 {
+			v, m := (*[2]W)(t[i:]), (*[4]D)(diag[2*i:])
+			v[0], v[1] = W(m[0])*v[0]+W(m[1])*v[1], W(m[2])*v[0]+W(m[3])*v[1]
+		}
+		return
+	case 3:
 		for i := 0; i < len(t); i += 3 {
 			v, m := (*[3]W)(t[i:]), (*[9]D)(diag[3*i:])
 			v[0], v[1], v[2] = W(m[0])*v[0]+W(m[1])*v[1]+W(m[2])*v[2],

@@ -80,6 +80,10 @@ func tiled[V, X, W Float](t []W, ptr, col []int32, val []V, x []X, br, bc int) {
 
 // Blocks is the product for block CSR with blocks of br × bc, each stored row by row.
 func Blocks[V, X, W Float](t []W, ptr, col []int32, val []V, x []X, br, bc int) {
+	if br == 2 && bc == 2 {
+		pairs(t, ptr, col, val, x)
+		return
+	}
 	for i := range len(ptr) - 1 {
 		for r := range br {
 			var sum W
@@ -91,5 +95,19 @@ func Blocks[V, X, W Float](t []W, ptr, col []int32, val []V, x []X, br, bc int) 
 			}
 			t[i*br+r] = sum
 		}
+	}
+}
+
+// pairs is Blocks for 2 × 2, as in plane elasticity, where loops would cost more than the sums.
+func pairs[V, X, W Float](t []W, ptr, col []int32, val []V, x []X) {
+	for i := range len(ptr) - 1 {
+		var s0, s1 W
+		blocks := val[4*int(ptr[i]):]
+		for k, j := range col[ptr[i]:ptr[i+1]] {
+			a, in := blocks[4*k:4*k+4:4*k+4], x[2*int(j):2*int(j)+2:2*int(j)+2]
+			s0 += W(a[0])*W(in[0]) + W(a[1])*W(in[1])
+			s1 += W(a[2])*W(in[0]) + W(a[3])*W(in[1])
+		}
+		t[2*i], t[2*i+1] = s0, s1
 	}
 }
