@@ -43,12 +43,12 @@ DEVICE void invert(double* x, int n, double floor) {
   }
 }
 
-// One thread a block.
+// One thread a block. A small one is inverted in local memory, where a warp's accesses coalesce.
 KERNEL(invert_blocks, InvertArgs) {
   Row row(a.m);
   if (!row.live) return;
   const int n = int(a.size), area = n * n;
-  double *x = a.out + i64(row.i) * area, others[MAX_BLOCK];
+  double small[36], others[MAX_BLOCK], *out = a.out + i64(row.i) * area, *x = area <= 36 ? small : out;
   for (int e = 0; e < area; e++) x[e] = 0;
   for (int r = 0; r < n; r++) others[r] = 0;
   for (int k = row.lo; k < row.hi; k++) {
@@ -60,6 +60,7 @@ KERNEL(invert_blocks, InvertArgs) {
   }
   for (int p = 0; p < n; p++) x[p * n + p] += x[p * n + p] < 0 ? -others[p] : others[p];
   invert(x, n, a.floor);
+  for (int e = 0; e < area; e++) out[e] = x[e];
 }
 
 // The lanes of a row share out its values, not its blocks.
