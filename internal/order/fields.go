@@ -21,46 +21,57 @@ func Fields(a *sparse.CSR) int {
 	// and the others at least twice as many.
 	best, fewest := 1, math.Inf(1)
 	for count := 2; count <= maxFields; count++ {
-		if a.Rows%count != 0 || a.Rows/count <= maxBlockSize {
+		if a.Rows%count != 0 || a.Rows/count <= maxBlockSize || !couples(a, count) {
 			continue
 		}
-		if neighbours, ok := stacked(a, count); ok && neighbours < 0.7*fewest {
-			best, fewest = count, neighbours
+		if mean, shared := neighbours(a, count); shared && mean < 0.7*fewest {
+			best, fewest = count, mean
 		}
 	}
 	return best
 }
 
-// stacked returns a node's mean neighbours, and whether count fields fit: the rows of a node reach
-// the same nodes, and a fair part of them couple the fields while they annihilate a constant in
-// each. The layers of a thin grid do only the first.
-func stacked(a *sparse.CSR, count int) (neighbours float64, ok bool) {
+// couples reports whether a fair part of the rows couple count fields, and annihilate a constant
+// in each. The layers of a thin grid do not.
+func couples(a *sparse.CSR, count int) bool {
+	nodes, rows, fitting := uint32(a.Rows/count), 0, 0
+	for i := range sample(a.Rows, sampledRows) {
+		cols, vals := a.Row(i)
+		if len(cols) < 2 || len(cols) > longRow {
+			continue
+		}
+		var sums, sizes [maxFields]float64
+		for k, j := range cols {
+			field := uint32(j) / nodes
+			sums[field] += vals[k]
+			sizes[field] += math.Abs(vals[k])
+		}
+		rows++
+		if size := floats.Sum(sizes[:]); sizes[uint32(i)/nodes] < 0.999*size && floats.Norm(sums[:], 1) < 1e-5*size {
+			fitting++
+		}
+	}
+	return 4*fitting > rows
+}
+
+// neighbours returns the mean number of nodes that a node reaches, and whether each of its rows reaches most of them.
+func neighbours(a *sparse.CSR, count int) (mean float64, shared bool) {
 	nodes := a.Rows / count
-	var rows, fitting, reached, reachable int
+	var rows, reached, reachable int
 	for node := range sample(nodes, sampledRows/count) {
 		var union []int
 		before := rows
 		for field := range count {
-			cols, vals := a.Row(field*nodes + node)
-			if len(cols) < 2 || len(cols) > longRow {
-				continue
+			if cols, _ := a.Row(field*nodes + node); len(cols) >= 2 && len(cols) <= longRow {
+				for _, j := range cols {
+					union = append(union, int(j)%nodes)
+				}
+				rows, reached = rows+1, reached+distinct(union[len(union)-len(cols):])
 			}
-			var sums, sizes [maxFields]float64
-			own := make([]int, len(cols))
-			for k, j := range cols {
-				own[k] = int(j) % nodes
-				sums[int(j)/nodes] += vals[k]
-				sizes[int(j)/nodes] += math.Abs(vals[k])
-			}
-			size := floats.Sum(sizes[:])
-			if coupling := size - sizes[field]; coupling > 1e-3*size && floats.Norm(sums[:], 1) < 1e-5*size {
-				fitting++
-			}
-			rows, reached, union = rows+1, reached+distinct(own), append(union, own...)
 		}
 		reachable += (rows - before) * distinct(union)
 	}
-	return float64(reachable) / float64(rows), 4*reached >= 3*reachable && 4*fitting > rows
+	return float64(reachable) / float64(rows), 4*reached >= 3*reachable
 }
 
 func distinct(list []int) int { return len(slices.Compact(slices.Sorted(slices.Values(list)))) }
