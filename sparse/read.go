@@ -13,7 +13,7 @@ type System struct {
 	RHS, X0     *Dense
 	Coordinates *Dense   // nodes x dimension
 	BlockSize   int      // unknowns per node; 0 if the source does not say
-	Full        bool     // the source lists every entry, as an array or a table does
+	Vectors     *Dense   // the matrix as the source lists it, if that is in full and with more rows than columns
 	Notes       []string // what the user should know about how the source was read
 	Order       *Order   // only under ReadOptions.KeepOrder
 }
@@ -119,7 +119,9 @@ func (r *reader) system(c *content, err error) (*System, error) {
 		return nil, fmt.Errorf("the file holds a vector of length %d, %w", c.table.Rows, ErrVector)
 	}
 	if c.table != nil {
-		c.Matrix, c.Full = c.table.compress(false), true
+		if c.Matrix = c.table.compress(false); c.table.Rows > c.table.Cols {
+			c.Vectors = c.table
+		}
 	}
 	if err := errors.Join(r.checkEntries(c.Matrix.NNZ()), c.Matrix.checkValues()); err != nil {
 		return nil, err

@@ -86,7 +86,7 @@ func (c *convertCommand) read(cmd *cobra.Command, name string) (s *sparse.System
 	stdin := cmd.InOrStdin()
 	cmd.SetIn(io.TeeReader(stdin, &consumed))
 	s, err = c.in.system(name)
-	if errors.Is(err, sparse.ErrVector) || err == nil && s.Full && s.Matrix.Rows > s.Matrix.Cols {
+	if errors.Is(err, sparse.ErrVector) {
 		cmd.SetIn(io.MultiReader(&consumed, stdin))
 		c.in.stdinUsed = false
 		err = c.in.vectors(&d, "vectors", name, nil)
@@ -94,7 +94,8 @@ func (c *convertCommand) read(cmd *cobra.Command, name string) (s *sparse.System
 	} else if err != nil {
 		return nil, nil, err
 	}
-	if a := s.Matrix; a.Cols == 1 && a.Rows > 1 {
+	d = s.Vectors
+	if a := s.Matrix; d == nil && a.Cols == 1 && a.Rows > 1 {
 		d = sparse.NewDense(a.Rows, 1)
 		for i := range a.Rows {
 			if _, vals := a.Row(i); len(vals) > 0 {
