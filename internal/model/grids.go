@@ -2,6 +2,7 @@ package model
 
 import (
 	"math"
+	"slices"
 
 	"github.com/amgsrv/amgsrv/sparse"
 )
@@ -20,6 +21,19 @@ func (g grid) stride(axis int) int {
 func (g grid) points() int { return g.stride(len(g)) }
 
 func (g grid) position(point, axis int) int { return point / g.stride(axis) % g[axis] }
+
+// cube returns the grid with the same width along each axis.
+func cube(width, axes int) grid { return slices.Repeat(grid{width}, axes) }
+
+// startsElement reports whether a point has a next one along every axis.
+func (g grid) startsElement(point int) bool {
+	for axis, width := range g {
+		if g.position(point, axis)+1 == width {
+			return false
+		}
+	}
+	return true
+}
 
 // Identity returns the n × n identity.
 func Identity(n int) *sparse.CSR {
@@ -112,15 +126,14 @@ func Beam(clamped bool, widths ...int) (*sparse.CSR, *sparse.Dense) {
 		}
 	}
 	for node := range g.points() {
-		inner := true
 		for axis := range d {
-			at := g.position(node, axis)
-			coordinates.Column(axis)[node], inner = float64(at), inner && at+1 < g[axis]
+			coordinates.Column(axis)[node] = float64(g.position(node, axis))
 		}
-		if inner {
-			add(node, false)
+		if !g.startsElement(node) {
+			continue
 		}
-		if inner && clamped && g.position(node, 0) == 0 {
+		add(node, false)
+		if clamped && g.position(node, 0) == 0 {
 			add(node-1, true)
 		}
 	}

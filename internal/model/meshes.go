@@ -2,7 +2,6 @@ package model
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -13,10 +12,7 @@ import (
 // have the given sizes along each axis. One corner is held.
 func Stretched(n int, sizes ...func(cell int) float64) *sparse.CSR {
 	var b Builder
-	var g grid
-	for range sizes {
-		g = append(g, n)
-	}
+	g := cube(n, len(sizes))
 	for i := range g.points() {
 		volume := 1.0
 		for axis, size := range sizes {
@@ -36,13 +32,12 @@ func Stretched(n int, sizes ...func(cell int) float64) *sparse.CSR {
 // elements have the given sizes along each axis. Stretched ones give positive entries. One corner is held.
 func Bricks(n int, sizes ...func(cell int) float64) *sparse.CSR {
 	var b Builder
-	g := grid(slices.Repeat([]int{n}, len(sizes)))
+	g := cube(n, len(sizes))
 	for i := range g.points() {
-		inner := true
-		for axis := range g {
-			inner = inner && g.position(i, axis)+1 < n
+		if !g.startsElement(i) {
+			continue
 		}
-		for p := 0; inner && p < 1<<len(g); p++ {
+		for p := range 1 << len(g) {
 			for q := range p {
 				// The entry is Σ over the axes of 1D stiffness along that one, times 1D mass along the others.
 				from, to, mass, stiffness := i, i, 1.0, 0.0
@@ -70,7 +65,7 @@ func Tetrahedra(n int, jitter float64) *sparse.CSR {
 	g := grid{n, n, n}
 	noise := Noise(3*g.points(), 1)
 	for i := range g.points() {
-		if max(g.position(i, 0), g.position(i, 1), g.position(i, 2)) == n-1 {
+		if !g.startsElement(i) {
 			continue
 		}
 		// Each order of the axes is a path along a cube's edges, and one of its six elements.
