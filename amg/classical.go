@@ -11,6 +11,9 @@ const dominance = 0.9
 // smallWeight is the share of a row's largest weight below which one is dropped.
 const smallWeight = 0.1
 
+// smallAggressiveWeight is the same for multipass interpolation, whose small weights only make the coarse matrices denser.
+const smallAggressiveWeight = 0.25
+
 // classical is classical AMG, for a scalar matrix.
 type classical struct{}
 
@@ -28,6 +31,7 @@ func (classical) transfer(h *Hierarchy, l *level, a dist.Matrix, plain bool) *tr
 	if l.depth < c.AggressiveLevels {
 		// Multipass interpolation (Stüben 2001), but the second pass also improves the rows of the first.
 		distance, first.rule, second.rule = 2, backend.Stretch, backend.Stretch
+		second.drop = smallAggressiveWeight
 	}
 	if plain {
 		second.keep = 1

@@ -21,7 +21,7 @@ func colour(a dist.Matrix) (c colours, keys backend.Buffer) {
 	dev, exchanger := a.Rank.Dev, a.Exchanger(1)
 	keys = dev.Alloc(backend.Int32, a.Cols)
 	dev.Prioritise(keys, a.Matrix, backend.Buffer{}, a.FirstRow(), false)
-	keys = settle(a.Rank, exchanger, keys, func(next, keys, pending backend.Buffer, round int) {
+	keys = settle(a, exchanger, keys, false, func(next, keys, pending backend.Buffer, round int) {
 		dev.Colour(next, keys, a.Matrix, pending, round)
 	})
 	exchanger.Free()

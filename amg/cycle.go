@@ -14,6 +14,32 @@ func (h *Hierarchy) Apply(dots backend.Dots) backend.Buffer {
 	return h.cycle(h.levels[0], zero, h.config.Cycle, dots)
 }
 
+// FirstStep returns the cycle's first step, if that only scales the input. Whoever writes the input can then take it along.
+func (h *Hierarchy) FirstStep() backend.Scaling { return h.firstStep(h.levels[0]) }
+
+// Resume is Apply after the FirstStep, if there is one.
+func (h *Hierarchy) Resume(dots backend.Dots) backend.Buffer {
+	return h.resume(h.levels[0], h.FirstStep(), h.config.Cycle, dots)
+}
+
+func (h *Hierarchy) firstStep(l *level) backend.Scaling {
+	pre, _ := h.sweeps(l)
+	if s, ok := l.smoother.(*polynomial); ok && pre > 0 && l.p != nil && s.blockSize == 1 && l.b.Kind == backend.Float32 {
+		return backend.Scaling{Y: l.owned(l.x[0]), D: s.inverse, Alpha: s.weight(0, pre)}
+	}
+	return backend.Scaling{}
+}
+
+// resume is cycle from zero, after a first step that may be none.
+func (h *Hierarchy) resume(l *level, first backend.Scaling, shape string, dots backend.Dots) backend.Buffer {
+	if !first.Y.Present() {
+		return h.cycle(l, zero, shape, dots)
+	}
+	pre, _ := h.sweeps(l)
+	l.label("cycle")
+	return h.afterSmoothing(l, l.smoother.(*polynomial).from(1, l, l.x[0], pre, noDots), shape, dots)
+}
+
 var (
 	zero   backend.Buffer
 	noDots backend.Dots
@@ -26,10 +52,16 @@ func (h *Hierarchy) cycle(l *level, x backend.Buffer, shape string, dots backend
 	if l.p == nil {
 		return l.solveCoarsest(x, max(pre, post), dots)
 	}
-	x = l.smoother.smooth(l, x, pre, false, noDots)
+	return h.afterSmoothing(l, l.smoother.smooth(l, x, pre, false, noDots), shape, dots)
+}
+
+// afterSmoothing is the rest of a cycle: the coarse correction, and smoothing again.
+func (h *Hierarchy) afterSmoothing(l *level, x backend.Buffer, shape string, dots backend.Dots) backend.Buffer {
+	_, post := h.sweeps(l)
 	next := h.levels[l.depth+1]
-	l.restrict(next.b, l.residual(x))
-	e := h.solveCoarse(next, shape)
+	first := h.firstStep(next)
+	l.restrict(next.b, l.residual(x), first)
+	e := h.solveCoarse(next, first, shape)
 	l.label("cycle")
 	if post == 0 {
 		return l.correct(x, e, dots)
@@ -38,11 +70,11 @@ func (h *Hierarchy) cycle(l *level, x backend.Buffer, shape string, dots backend
 }
 
 // solveCoarse visits a level as often as the cycle's shape says.
-func (h *Hierarchy) solveCoarse(l *level, shape string) backend.Buffer {
+func (h *Hierarchy) solveCoarse(l *level, first backend.Scaling, shape string) backend.Buffer {
 	if shape == method.F && h.transposed && h.revisited(l.depth) {
-		return h.cycle(l, h.cycle(l, zero, method.V, noDots), method.F, noDots)
+		return h.cycle(l, h.resume(l, first, method.V, noDots), method.F, noDots)
 	}
-	e := h.cycle(l, zero, shape, noDots)
+	e := h.resume(l, first, shape, noDots)
 	switch {
 	case !h.revisited(l.depth):
 		return e
@@ -95,15 +127,16 @@ func (l *level) residual(x backend.Buffer) backend.Buffer {
 	return r
 }
 
-// restrict sets coarse = R r.
-func (l *level) restrict(coarse, r backend.Buffer) {
+// restrict sets coarse = R r, and takes the next level's first step.
+func (l *level) restrict(coarse, r backend.Buffer, first backend.Scaling) {
 	if l.shares == nil {
-		l.r.Times(coarse, r, noDots)
+		l.r.Apply(backend.Product{Y: coarse, X: r, Alpha: 1, Also: first})
 		return
 	}
 	lo, hi := l.Range(l.shares)
 	l.r.Times(coarse.Slice(int(lo)*l.width, int(hi)*l.width), r, noDots)
 	l.Share(coarse, l.shares, l.width)
+	first.After(l.Dev, coarse)
 }
 
 // correct returns x + P e.

@@ -24,12 +24,14 @@ type Hierarchy struct {
 type level struct {
 	dist.Rank
 	depth         int
+	size          int   // of its nodes
 	lined         bool  // its rows come in lines
 	rows, entries int64 // over all ranks
 	a, p, r       *dist.Operator
 	smoother      smoother
 	inverse       *dist.Operator // of the coarsest matrix
 	diagonal      backend.Buffer // the smoother's inverse, if that is all that it holds
+	awaited       backend.Buffer // that diagonal, until narrow has computed it
 	spectrum      *jacobi
 	whenPacked    func() // if set, completes the smoother once a is packed
 
@@ -82,7 +84,7 @@ func build(a dist.Matrix, how coarsening, c method.Multigrid) *Hierarchy {
 func (h *Hierarchy) descend(a dist.Matrix, coarsen func(*level, dist.Matrix) (*transfer, dist.Matrix)) {
 	c := h.config
 	for {
-		l := &level{Rank: a.Rank, depth: len(h.levels)}
+		l := &level{Rank: a.Rank, depth: len(h.levels), size: a.BR}
 		l.rows, l.entries = a.Size()
 		h.levels = append(h.levels, l)
 		t, coarse := coarsen(l, a)
@@ -141,14 +143,34 @@ func (l *level) label(step string) { l.Dev.Label(fmt.Sprintf("level %d %s", l.de
 // Finish completes the setup with the finest matrix, packed in any precision. The caller packs it, so that it can
 // share that copy and free the CSR form first, which lowers the peak of memory.
 func (h *Hierarchy) Finish(finest *dist.Operator) {
-	h.levels[0].a = finest.As(h.config.Values)
+	h.levels[0].a = finest
 	for _, l := range h.levels {
+		l.label("pack")
+		h.narrow(l)
 		if l.whenPacked != nil {
 			l.label("spectrum")
 			l.whenPacked()
 		}
 	}
 	h.allocateVectors()
+}
+
+// abridges reports whether a level's matrix is large enough for that, and constants are its smoothest errors.
+// Aggregation's coarse levels scale those by their aggregates' sizes.
+func (h *Hierarchy) abridges(l *level) bool {
+	c := h.config
+	constants := l.size == 1 && c.Coarsening != method.SmoothedAggregation && c.Coarsening != method.Aggregation && c.Unknowns <= 1 ||
+		l.size == 3 && c.Coarsening == method.SmoothedAggregation && l.depth == 0
+	return constants && l.p != nil && l.entries >= dist.AbridgeFrom && max(c.Values, c.Vectors) == backend.Float32
+}
+
+// narrow brings a level's matrix into the cycle's precision, and fills in an inverse that waits for that.
+func (h *Hierarchy) narrow(l *level) {
+	if h.abridges(l) {
+		l.a, l.awaited = l.a.Abridged(l.awaited, h.floor(l)), backend.Buffer{}
+	} else {
+		l.a = l.a.As(h.config.Values)
+	}
 }
 
 // Attach makes later changes to a's values update the finest matrix and smoother in place. It does nothing unless

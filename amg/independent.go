@@ -49,7 +49,7 @@ func (s *graph) chooseCoarse(distance int, byDependents bool) {
 	for k := range seen {
 		seen[k] = dev.Alloc(backend.Int32, s.Cols)
 	}
-	s.keys = settle(s.Rank, s.exchanger, keys, func(next, keys, pending backend.Buffer, round int) {
+	s.keys = settle(s.Matrix, s.exchanger, keys, distance > 1, func(next, keys, pending backend.Buffer, round int) {
 		view := keys
 		for _, further := range seen {
 			dev.Spread(further, view, s.Matrix.Matrix, round == 1)
@@ -62,17 +62,26 @@ func (s *graph) chooseCoarse(distance int, byDependents bool) {
 }
 
 // settle runs rounds until no rank's keys are pending. It takes over keys, and returns the last
-// ones, with their ghosts.
-func settle(r dist.Rank, exchanger *dist.Exchanger, keys backend.Buffer, step func(next, keys, pending backend.Buffer, round int)) backend.Buffer {
-	next, pending := r.Dev.Alloc(backend.Int32, keys.Len), backend.Zeros(r.Dev, backend.Int32, 1)
+// ones, with their ghosts. inPlace says that step may write next over keys.
+func settle(a dist.Matrix, exchanger *dist.Exchanger, keys backend.Buffer, inPlace bool, step func(next, keys, pending backend.Buffer, round int)) backend.Buffer {
+	r, rows := a.Rank, a.RowLayout.Total()
+	next, pending := keys, backend.Zeros(r.Dev, backend.Int32, 1)
+	defer r.Dev.Free(pending)
+	if !inPlace {
+		next = r.Dev.Alloc(backend.Int32, keys.Len)
+		defer func() { r.Dev.Free(next) }()
+	}
+	first := 6
+	if rows > 5000 { // which are never done that soon
+		first = 9
+	}
 	exchanger.Fill(keys)
 	for round := 1; ; round++ {
 		step(next, keys, pending, round)
 		keys, next = next, keys
 		exchanger.Fill(keys)
 		// A spare round costs less than a read-back.
-		if round >= 6 && round%3 == 0 && !r.Any(backend.Get[int32](r.Dev, pending)[0] == int32(round)) {
-			r.Dev.Free(next, pending)
+		if round >= first && round%3 == 0 && !r.Any(backend.Get[int32](r.Dev, pending)[0] == int32(round)) {
 			return keys
 		}
 	}

@@ -26,7 +26,7 @@ func (s *graph) interpolate(passes ...pass) dist.Matrix {
 		if n+1 < len(passes) {
 			s.exchanger.Fill(next)
 		}
-		further := dist.Multiply(s.Matrix, p, backend.Multiplication{Scale: scale, Self: self, Keep: step.keep, Drop: step.drop})
+		further := dist.Multiply(s.Matrix, p, backend.Multiplication{Scale: scale, Self: self, Keep: step.keep, Drop: step.drop, Interim: n+1 < len(passes)})
 		p.Free()
 		dev.Free(scale, self, share)
 		p, share = further, next

@@ -57,6 +57,11 @@ func (h *Hierarchy) newSmoother(l *level, a dist.Matrix) smoother {
 			s.bound = radiusMargin * d.radius
 		}
 	default:
+		if a.Scalar() && h.abridges(l) {
+			s.inverse = l.Dev.Alloc(c.Vectors, a.Rows)
+			l.awaited = s.inverse
+			break
+		}
 		inverse := h.invertDiagonal(l, a, true)
 		s.inverse = backend.Converted(l.Dev, inverse, c.Vectors)
 		l.Dev.Free(inverse)
@@ -100,7 +105,12 @@ func (s *polynomial) weight(k, n int) float64 {
 }
 
 func (s *polynomial) smooth(l *level, x backend.Buffer, sweeps int, _ bool, dots backend.Dots) backend.Buffer {
-	for k := range sweeps {
+	return s.from(0, l, x, sweeps, dots)
+}
+
+// from is smooth from step k on.
+func (s *polynomial) from(k int, l *level, x backend.Buffer, sweeps int, dots backend.Dots) backend.Buffer {
+	for ; k < sweeps; k++ {
 		var last backend.Dots
 		if k == sweeps-1 {
 			last = dots

@@ -14,10 +14,11 @@ func (h *Hierarchy) Transposed(finest *dist.Operator) *Hierarchy {
 	for _, l := range t.levels {
 		l.label("transpose")
 		if l.depth == 0 && finest != nil {
-			l.a = finest.As(h.config.Values)
+			l.a = finest
 		} else {
 			l.a = l.a.Transposed()
 		}
+		t.narrow(l)
 		if l.inverse != nil {
 			l.inverse = l.inverse.Transposed()
 		}

@@ -14,22 +14,24 @@ func (d *device) Condense(a backend.Matrix) backend.Buffer {
 func (d *device) Filter(a backend.Matrix, threshold, dominance float64) backend.Matrix {
 	s := a
 	s.Ptr = d.Alloc(backend.Int32, a.Rows+1)
-	args := kernel.FilterArgs{M: d.rows(a), Counts: d.Alloc(backend.Int32, a.Rows), Cuts: d.Alloc(backend.Float64, a.Rows), Threshold: threshold, Dominance: dominance}
+	args := kernel.FilterArgs{M: d.rows(a), Counts: d.Alloc(backend.Int32, a.Rows), Cuts: d.Alloc(backend.Float64, a.Rows), Lumped: d.Alloc(backend.Float64, a.Rows),
+		Threshold: threshold, Dominance: dominance}
 	d.launch(args.M.Threads(), kernel.FilterCount.With(args))
 	if size := d.scan(s.Ptr, args.Counts); size.sum < a.NNZ() {
 		s = d.entries(s, size)
-		args.Out = csr(s, 0)
+		args.M, args.Out = csr(a, d.rowLanes(a, 16)), csr(s, 0)
 		d.launch(args.M.Threads(), kernel.FilterFill.With(args))
 	} else {
 		d.Free(s.Ptr)
 		s = a
 	}
-	d.Free(args.Counts, args.Cuts)
+	d.Free(args.Counts, args.Cuts, args.Lumped)
 	return s
 }
 
 func (d *device) CountDependents(counts backend.Buffer, s backend.Matrix) {
-	d.countColumns(counts, s, s.Cols, true)
+	m := d.rows(s)
+	d.launch(m.Threads(), kernel.CountDependents.With(kernel.DependentsArgs{M: m, Counts: counts}))
 }
 
 func (d *device) Prioritise(keys backend.Buffer, s backend.Matrix, counts backend.Buffer, first int64, dropIdle bool) {
@@ -47,14 +49,24 @@ func (d *device) Align(keys backend.Buffer, l backend.Lines) {
 	d.launch(keys.Len, kernel.AlignKeys.With(kernel.AlignArgs{Keys: keys, Starts: l.Starts, Rows: keys.Len, Lines: l.Starts.Len, First: int(l.First), Shift: l.Shift}))
 }
 
+// sifted returns s with its lanes, the rows that each warp sifts, and the threads for that.
+func (d *device) sifted(s backend.Matrix) (m kernel.Csr, tile, threads int) {
+	m = d.rows(s)
+	tile = kernel.Warp >> m.Shift
+	for tile < kernel.MostSifted && s.Rows > tile*256*d.Multiprocessors() {
+		tile *= 2
+	}
+	return m, tile, ceilDiv(s.Rows, tile) * kernel.Warp
+}
+
 func (d *device) Spread(seen, keys backend.Buffer, s backend.Matrix, fresh bool) {
-	m := d.rows(s)
-	d.launch(m.Threads(), kernel.Spread.With(kernel.SpreadArgs{S: m, Seen: seen, Keys: keys, Fresh: fresh}))
+	m, tile, threads := d.sifted(s)
+	d.launch(threads, kernel.Spread.With(kernel.SpreadArgs{S: m, Tile: tile, Seen: seen, Keys: keys, Fresh: fresh}))
 }
 
 func (d *device) Decide(next, keys, seen backend.Buffer, s backend.Matrix, pending backend.Buffer, round int) {
-	m := d.rows(s)
-	d.launch(m.Threads(), kernel.Decide.With(kernel.DecideArgs{S: m, Next: next, Keys: keys, Seen: seen, Pending: pending, Round: round}))
+	m, tile, threads := d.sifted(s)
+	d.launch(threads, kernel.Decide.With(kernel.DecideArgs{S: m, Tile: tile, Next: next, Keys: keys, Seen: seen, Pending: pending, Round: round}))
 }
 
 func (d *device) Inject(keys backend.Buffer, rows int) backend.Matrix {

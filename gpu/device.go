@@ -23,8 +23,10 @@ type device struct {
 	profiled bool
 	base     backend.Mark   // what is older lives as long as the device
 	partials backend.Buffer // of reductions and scans
-	status   backend.Buffer // what a scan reports; see totals
-	words    []int32        // host memory for bitmaps
+	status   backend.Buffer // what a scan or a product reports; see totals
+	zeros    backend.Buffer // from which cleared takes
+	taken    int
+	words    []int32 // host memory for bitmaps
 }
 
 // Open returns a device on a GPU. It is for package solver, whose internal types it takes.
@@ -38,7 +40,8 @@ func Open(ordinal int, c gpurt.Config) (backend.Device, error) {
 	err = q.Run(func() {
 		q.Load(gpucode.Sample) // a driver that cannot run the kernels fails here
 		q.Profile(d.profiled)
-		d.partials, d.status = q.Alloc(backend.Float64, 2*batch*maxPartials), backend.Zeros(q, backend.Int32, 6)
+		d.partials, d.zeros = q.Alloc(backend.Float64, 2*batch*maxPartials), backend.Zeros(q, backend.Int32, 4*mostCleared)
+		d.freshTotals()
 		d.base = q.Mark()
 	})
 	if err != nil {
@@ -90,6 +93,14 @@ func csr(a backend.Matrix, shift int) kernel.Csr {
 	return kernel.Csr{Ptr: a.Ptr, Col: a.Col, Val: a.Val, Rows: a.Rows, Shift: shift}
 }
 
+// looseOrNot is csr for a kernel that finds row i's start and end at Ptr[i << shift].
+func looseOrNot(a backend.Matrix) kernel.Csr {
+	if a.Loose {
+		return csr(a, 1)
+	}
+	return csr(a, 0)
+}
+
 // lanes returns log₂ of the threads for each of some rows: enough that none has more than
 // perLane of the entries, and more while there is work for them and the GPU is not full.
 func (d *device) lanes(rows, entries, perLane int) (shift int) {
@@ -103,14 +114,21 @@ func (d *device) lanes(rows, entries, perLane int) (shift int) {
 // rowLanes is lanes for a matrix, with more as long as its longest row would outlast all the rest.
 func (d *device) rowLanes(a backend.Matrix, perLane int) int {
 	shift := d.lanes(a.Rows, a.NNZ(), perLane)
-	for shift < kernel.WarpShift && a.Longest>>shift > 256+a.Rows<<shift/(128*d.Multiprocessors()) {
+	for shift < kernel.WarpShift && d.outlasts(a, shift) {
 		shift++
 	}
 	return shift
 }
 
+func (d *device) outlasts(a backend.Matrix, shift int) bool {
+	return a.Longest>>shift > 256+a.Rows<<shift/(128*d.Multiprocessors())
+}
+
 // rows is csr with the lanes that suit a kernel that reads each row once.
 func (d *device) rows(a backend.Matrix) kernel.Csr { return csr(a, d.rowLanes(a, 8)) }
+
+// runs is csr with the lanes that suit a kernel whose warps share out all entries of their rows.
+func (d *device) runs(a backend.Matrix) kernel.Csr { return csr(a, d.rowLanes(a, 4)) }
 
 // totals is what the host learns from a scan.
 type totals struct {
@@ -118,25 +136,50 @@ type totals struct {
 	deferred     int // rows that a product's pass has put off
 }
 
-// scan writes the running sums of counts to ptr, and waits for their total.
-func (d *device) scan(ptr, counts backend.Buffer) totals {
-	blocks, span := spans(ceilDiv(counts.Len+1, kernel.ScanItems*kernel.Block), 2048)
-	args := kernel.ScanArgs{Ptr: ptr, Counts: counts, N: counts.Len, Span: span, Blocks: d.partials, Status: d.status}
-	d.launch(blocks*kernel.Block, kernel.ScanBlocks.With(args))
+// runningSums writes those of counts to ptr.
+func (d *device) runningSums(ptr, counts backend.Buffer) {
+	tiles := ceilDiv(counts.Len+1, kernel.ScanItems*kernel.Block)
+	blocks, args := 1, kernel.ScanArgs{Ptr: ptr, Counts: counts, N: counts.Len, Span: tiles, Blocks: d.partials, Status: d.status}
+	if tiles > 4 { // or one block is done before a second launch
+		blocks, args.Span = spans(tiles, 2048)
+		d.launch(blocks*kernel.Block, kernel.ScanBlocks.With(args))
+	}
 	d.launch(blocks*kernel.Block, kernel.ScanApply.With(args))
+}
+
+// scan is runningSums, and waits for their total.
+func (d *device) scan(ptr, counts backend.Buffer) totals {
+	d.runningSums(ptr, counts)
 	t := d.totals()
 	backend.CheckCount(int64(t.sum))
 	return t
 }
 
 func (d *device) totals() totals {
-	var status [3]int64
+	var status [kernel.Tallies]int64
 	d.Download(backend.AsBytes(status[:]), d.status)
-	return totals{int(status[0]), int(status[1]), int(status[2])}
+	return totals{int(status[kernel.Taken]), int(status[kernel.MostTaken]), int(status[kernel.Deferred])}
 }
 
 // deferredCount returns the counter behind totals.deferred.
-func (d *device) deferredCount() backend.Buffer { return d.status.Slice(4, 6) }
+func (d *device) deferredCount() backend.Buffer {
+	return d.status.Slice(2*kernel.Deferred, 2*kernel.Deferred+2)
+}
+
+func (d *device) freshTotals() { d.status = d.cleared(2 * kernel.Tallies) }
+
+const mostCleared = 16 << 10
+
+// cleared returns up to mostCleared words of zeros, mostly without a call to the driver. They are good until the next call.
+func (d *device) cleared(n int) backend.Buffer {
+	if d.taken+n > d.zeros.Len {
+		d.Zero(d.zeros)
+		d.taken = 0
+	}
+	first := d.taken
+	d.taken += n + n%2
+	return d.zeros.Slice(first, first+n)
+}
 
 // shape gives a matrix rows of the given lengths.
 func (d *device) shape(a backend.Matrix, counts backend.Buffer) backend.Matrix {

@@ -7,42 +7,45 @@ import (
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
 
-func (d *device) countColumns(counts backend.Buffer, a backend.Matrix, limit int, skipDiagonal bool) {
-	m := d.rows(a)
-	d.launch(m.Threads(), kernel.CountColumns.With(kernel.CountColumnsArgs{M: m, Counts: counts, Limit: limit, SkipDiagonal: skipDiagonal}))
-}
-
-// longColumn is the entries from which sorting a column beats counting, which takes quadratic time.
-const longColumn = 4096
+// longRow is the entries from which sorting a row beats counting, which takes quadratic time.
+const longRow = 2048
 
 func (d *device) Transpose(a backend.Matrix, cols int) backend.Matrix {
-	counts := backend.Zeros(d, backend.Int32, cols)
-	d.countColumns(counts, a, cols, false)
-	t := d.shape(backend.Matrix{Rows: cols, Cols: a.Rows, BR: a.BC, BC: a.BR}, counts)
-	args := kernel.TransposeArgs{M: d.rows(a), Out: csr(t, 0), Counts: counts,
-		Entry: d.Alloc(backend.Int32, t.NNZ()), Source: d.Alloc(backend.Int32, t.NNZ()), Entries: t.NNZ(), Br: a.BR, Bc: a.BC}
-	d.launch(args.M.Threads(), kernel.TransposeList.With(args))
-	if t.Longest > longColumn {
+	t := backend.Matrix{Rows: cols, Cols: a.Rows, BR: a.BC, BC: a.BR}
+	args := kernel.TransposeArgs{M: d.runs(a), Out: csr(t, 0), Counts: backend.Zeros(d, backend.Int32, cols),
+		Slot: d.Alloc(backend.Int32, a.NNZ()), Source: d.Alloc(backend.Int32, a.NNZ()), Entries: a.NNZ(), Br: a.BR, Bc: a.BC}
+	d.launch(args.M.Threads(), kernel.TransposeCount.With(args))
+	t = d.shape(t, args.Counts)
+	args.Out, args.Entry = d.runs(t), d.Alloc(backend.Int32, t.NNZ())
+	d.launch(a.NNZ(), kernel.TransposeList.With(args))
+	d.Free(args.Counts, args.Slot)
+	if args.Counts, args.Slot = (backend.Buffer{}), (backend.Buffer{}); t.Longest > longRow {
 		listed := t
 		listed.Col = args.Entry
 		sorted, origin := d.Sort(listed)
 		sorted.Free(d)
 		args.Order = origin.Index
 	}
-	d.launch(t.NNZ(), kernel.TransposePlace.With(args))
-	d.Free(counts, args.Entry, args.Source, args.Order)
+	d.launch(args.Out.Threads(), kernel.TransposePlace.With(args))
+	d.Free(args.Entry, args.Source, args.Order)
 	return t
 }
 
 func (d *device) SelectRows(a backend.Matrix, rows backend.Buffer) backend.Matrix {
 	s := a
 	s.Rows = rows.Len
-	args := kernel.SelectArgs{Out: csr(s, 0), M: csr(a, 0), Rows: rows, Counts: d.Alloc(backend.Int32, s.Rows), Area: a.Area()}
+	args := kernel.SelectArgs{Out: csr(s, 0), M: looseOrNot(a), Rows: rows, Counts: d.Alloc(backend.Int32, s.Rows), Area: a.Area()}
 	d.launch(s.Rows, kernel.SelectCount.With(args))
 	s = d.shape(s, args.Counts)
 	args.Out = csr(s, d.lanes(s.Rows, s.Val.Len, 2))
+	if a.Loose {
+		args.Extents = d.Alloc(backend.Int32, 2*s.Rows)
+	}
 	d.launch(args.Out.Threads(), kernel.SelectFill.With(args))
-	d.Free(args.Counts)
+	if d.Free(args.Counts); a.Loose {
+		d.Free(s.Ptr)
+		s.Ptr = args.Extents
+	}
 	return s
 }
 
@@ -100,8 +103,8 @@ func (d *device) Equilibrate(s backend.Buffer, a backend.Matrix) {
 }
 
 func (d *device) Survey(a backend.Matrix, s backend.Buffer, first int64, ghostIDs backend.Buffer) (survey backend.Survey) {
-	m := d.rows(a)
-	blocks, span := spans(ceilDiv(m.Threads(), kernel.Block), 2048)
+	m := csr(a, d.rowLanes(a, 16))
+	blocks, span := spans(ceilDiv(m.Threads(), kernel.Block), min(2048, 4*d.Multiprocessors()))
 	d.launch(blocks*kernel.Block, kernel.Survey.With(kernel.SurveyArgs{M: m, S: s, GhostIds: ghostIDs, First: int(first), Span: span, Partial: d.partials}))
 	d.reduce(survey[:], blocks, backend.MaxDiagonal)
 	return survey
@@ -138,14 +141,30 @@ func (d *device) Renumber(col backend.Buffer, lo, hi, shift int, from, to backen
 		kernel.Renumber.With(kernel.RenumberArgs{Col: col, N: col.Len, Lo: lo, Hi: hi, Shift: shift, From: from, To: to, Keys: from.Len}))
 }
 
-func (d *device) Boundary(a backend.Matrix, owned int) []int32 {
-	if a.Cols == owned {
+func (d *device) Reaching(a backend.Matrix, lo, hi int) []int32 { return d.reaching(a, lo, hi, 0) }
+
+// reaching is Reaching for groups of 2^grain rows.
+func (d *device) reaching(a backend.Matrix, lo, hi, grain int) []int32 {
+	if lo == hi {
 		return nil
 	}
-	return d.marked(a.Rows, 0, func(bitmap backend.Buffer) {
+	return d.marked(ceilDiv(a.Rows, 1<<grain), 0, func(bitmap backend.Buffer) {
 		m := d.rows(a)
-		d.launch(m.Threads(), kernel.Boundary.With(kernel.BoundaryArgs{M: m, Owned: owned, Bitmap: bitmap}))
+		d.launch(m.Threads(), kernel.Reaching.With(kernel.ReachingArgs{M: m, Lo: lo, Hi: hi, Grain: grain, Bitmap: bitmap}))
 	})
+}
+
+// interior returns about the longest run of rows that have no ghosts.
+func (d *device) interior(a backend.Matrix, owned int) (lo, hi int) {
+	grain := max(0, log2(a.Rows)-13)
+	start := 0
+	for _, end := range append(d.reaching(a, owned, a.Cols, grain), int32(ceilDiv(a.Rows, 1<<grain))) {
+		if int(end)-start > hi-lo {
+			lo, hi = start, int(end)
+		}
+		start = int(end) + 1
+	}
+	return lo << grain, min(hi<<grain, a.Rows)
 }
 
 func (d *device) Occurring(a backend.Matrix, first int) []int32 {
@@ -164,10 +183,16 @@ func (d *device) marked(n, first int, mark func(bitmap backend.Buffer)) []int32 
 
 // bitmap returns n bits, of which a kernel sets some. They are good until the next call.
 func (d *device) bitmap(n int, mark func(bitmap backend.Buffer)) []int32 {
-	bitmap := backend.Zeros(d, backend.Int32, ceilDiv(n, 32))
+	var bitmap backend.Buffer
+	if words := ceilDiv(n, 32); words <= mostCleared {
+		bitmap = d.cleared(words)
+		defer d.freshTotals() // the last ones may now count as zeros
+	} else {
+		bitmap = backend.Zeros(d, backend.Int32, words)
+		defer d.Free(bitmap)
+	}
 	mark(bitmap)
 	d.words = slices.Grow(d.words[:0], bitmap.Len)[:bitmap.Len]
 	d.Download(backend.AsBytes(d.words), bitmap)
-	d.Free(bitmap)
 	return d.words
 }

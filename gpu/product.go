@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -8,15 +9,28 @@ import (
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
 
+var packs = map[int]kernel.Kernel[kernel.PackArgs]{1: kernel.Pack1, 9: kernel.Pack9, 18: kernel.Pack18}
+
 func (d *device) Pack(a backend.Matrix, kind backend.Kind, owned int) *backend.Operator {
-	op := &backend.Operator{Matrix: a, Shift: d.rowLanes(a, 16)}
+	op := &backend.Operator{Matrix: a, Shift: d.packedLanes(a)}
 	op.Ptr, op.Col = d.Alloc(backend.Int32, a.Ptr.Len), d.Alloc(backend.Int32, a.NNZ())
-	d.Copy(op.Ptr, a.Ptr)
-	boundary := d.Boundary(a, owned)
-	op.InteriorLo, op.InteriorHi = backend.LongestInterior(a.Rows, boundary)
+	op.InteriorLo, op.InteriorHi = d.interior(a, owned)
 	op.Val = d.Alloc(kind, a.Val.Len)
-	d.launch(a.Rows<<op.Shift, kernel.Pack.With(kernel.PackArgs{M: csr(a, op.Shift), Area: a.Area(), Col: op.Col, Val: vector(op.Val)}))
+	pack := cmp.Or(packs[a.Area()], kernel.PackAny)
+	if a.Scalar() && a.NNZ() > 10*a.Rows<<op.Shift {
+		pack = kernel.PackLong
+	}
+	d.launch(max(1, a.Rows<<op.Shift), pack.With(kernel.PackArgs{M: csr(a, op.Shift), Area: a.Area(), Ptr: op.Ptr, Col: op.Col, Val: vector(op.Val)}))
 	return op
+}
+
+// packedLanes is rowLanes for products. Neighbouring rows of a square matrix gather from the same cache lines, as do
+// the entries within a restriction's row.
+func (d *device) packedLanes(a backend.Matrix) int {
+	if a.Scalar() && a.Cols < a.Rows*3/2 {
+		return d.rowLanes(a, 32)
+	}
+	return d.rowLanes(a, 16)
 }
 
 func (d *device) Unpack(a *backend.Operator) backend.Matrix {
@@ -45,7 +59,12 @@ func productCall(a *backend.Operator, p backend.Product, args kernel.ProductArgs
 	vectors := args.Vectors
 	letter := map[backend.Kind]string{backend.Float32: "f", backend.Float64: "d"}
 	shape, kinds := fmt.Sprintf("%dx%d", a.BR, a.BC), letter[a.Val.Kind]+letter[p.X.Kind]
+	name, bare := "", vectors == 1 && p.Dots.Out.Len == 0
 	switch {
+	case kinds == "ff" && a.Reading != backend.Plain:
+		name = "abridged%d_" + abridgedForm(a, p, vectors)
+	case shape == "1x1" && kinds == "ff" && bare:
+		shape = "bare"
 	case shape == "1x1" && vectors > 1 && a.NNZ() > 8*a.Rows<<a.Shift:
 		shape = "long"
 	case slices.Contains([]string{"1x1", "2x2", "3x3"}, shape):
@@ -55,15 +74,16 @@ func productCall(a *backend.Operator, p backend.Product, args kernel.ProductArgs
 	default:
 		shape = "any"
 	}
+	name = cmp.Or(name, "product%d_"+shape+"_"+kinds)
 	if vectors == 1 {
 		one := kernel.ProductArgs1{M: args.M, Br: args.Br, Bc: args.Bc, First: args.First, End: args.End, GapAt: args.GapAt, Gap: args.Gap,
-			Span: args.Span, Vectors: 1, Alpha: args.Alpha, With: [1]kernel.Operands(args.With[:])}
-		return kernel.Kernel[kernel.ProductArgs1]("product1_" + shape + "_" + kinds).With(one), 0
+			Span: args.Span, Vectors: 1, Alpha: args.Alpha, With: [1]kernel.Operands(args.With[:]), Brief: args.Brief, Scaled: args.Scaled}
+		return kernel.Kernel[kernel.ProductArgs1](fmt.Sprintf(name, 1)).With(one), 0
 	}
 	if shape != "long" && p.Dots.Out.Len > 0 {
 		sharedBytes = kernel.Block * (2*batch + 1) * 8 // the kernel's struct Sums
 	}
-	return kernel.Kernel[kernel.ProductArgs4]("product4_" + shape + "_" + kinds).With(args), sharedBytes
+	return kernel.Kernel[kernel.ProductArgs4](fmt.Sprintf(name, batch)).With(args), sharedBytes
 }
 
 func (d *device) Product(a *backend.Operator, p backend.Product, part backend.Part) {
@@ -85,7 +105,7 @@ func (d *device) product(a *backend.Operator, ps []backend.Product, part backend
 	all := ceilDiv(a.Rows, rowsPerSlice)
 	lo := ceilDiv(a.InteriorLo, rowsPerSlice)
 	hi := max(lo, a.InteriorHi/rowsPerSlice)
-	grid := func(slices int) (int, int) { return blocksFor(ceilDiv(slices, kernel.Block/kernel.Warp), first.Dots) }
+	grid := func(slices int) (int, int) { return d.blocksFor(ceilDiv(slices, kernel.Block/kernel.Warp), first.Dots) }
 
 	start, end, gap, earlier := 0, all, 0, 0 // earlier counts the interior's partial sums
 	switch part {
@@ -100,8 +120,8 @@ func (d *device) product(a *backend.Operator, ps []backend.Product, part backend
 		earlier = 0
 	}
 	rows := a.Rows * a.BR
-	bytes := a.Ptr.Bytes() + a.Col.Bytes() + a.Val.Bytes() + traffic(rows*a.BR, first.D)
-	args := kernel.ProductArgs4{M: csr(a.Matrix, a.Shift), Br: a.BR, Bc: a.BC, First: start, End: end, GapAt: lo, Gap: gap, Span: span, Vectors: len(ps), Alpha: first.Alpha}
+	bytes := matrixBytes(a) + traffic(rows*a.BR, first.D)
+	args := kernel.ProductArgs4{M: csr(a.Matrix, a.Shift), Br: a.BR, Bc: a.BC, First: start, End: end, GapAt: lo, Gap: gap, Span: span, Vectors: len(ps), Alpha: first.Alpha, Brief: brief(a)}
 	for v, p := range ps {
 		args.With[v] = kernel.Operands{Y: p.Y, X: p.X, B: p.B, D: p.D, U: p.U, Dots: d.dots(p.Dots, p.Y, v*maxPartials+earlier)}
 		bytes += traffic(a.Cols*a.BC-rows, p.X) + traffic(rows, p.Y) + traffic(rows, read(p.Dots, p.Y, p.X, p.B, p.U)...)
@@ -113,11 +133,18 @@ func (d *device) product(a *backend.Operator, ps []backend.Product, part backend
 		d.label = fmt.Sprintf("%s %d×%d", label, rows, a.Cols*a.BC)
 		defer d.Label(label)
 	}
+	fused := len(ps) == 1 && a.Scalar() && first.Also.Y.Present() && first.Alpha == 1 && first.Dots.Out.Len == 0 && a.Reading == backend.Plain &&
+		!first.B.Present() && !first.D.Present() && !first.U.Present()
+	if fused {
+		args.Scaled, args.With[0].D, args.Alpha = first.Also.Y, first.Also.D, first.Also.Alpha
+	}
 	call, sharedBytes := productCall(a, first, args)
 	d.launchBlocks(blocks, kernel.Block, sharedBytes, bytes*(end-start-gap)/max(all, 1), call)
 	if part != backend.Interior {
 		for v, p := range ps {
-			d.finishDots(p.Dots, v*maxPartials, earlier+blocks)
+			if d.finishDots(p.Dots, v*maxPartials, earlier+blocks); !fused {
+				p.Also.After(d, p.Y)
+			}
 		}
 	}
 }

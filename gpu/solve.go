@@ -26,12 +26,13 @@ func (d *device) dots(dots backend.Dots, y backend.Buffer, firstBlock int) kerne
 	return args
 }
 
-// blocksFor spreads a kernel's tiles: one a block, unless it leaves partial sums.
-func blocksFor(tiles int, dots backend.Dots) (blocks, span int) {
+// blocksFor spreads a kernel's tiles: one a block, unless it leaves partial sums. There are then whole waves
+// of blocks, whether a multiprocessor holds 3, 4, 6 or 8.
+func (d *device) blocksFor(tiles int, dots backend.Dots) (blocks, span int) {
 	if dots.Out.Len == 0 {
 		return tiles, 1
 	}
-	return spans(tiles, maxPartials)
+	return spans(tiles, min(maxPartials, 24*d.Multiprocessors()))
 }
 
 // finishDots adds up the partial sums of the blocks from first on.
@@ -63,12 +64,40 @@ func read(dots backend.Dots, y backend.Buffer, operands ...backend.Buffer) []bac
 
 // elementwise runs a kernel over the vector y, given the tiles that each of its blocks spans.
 func (d *device) elementwise(y backend.Buffer, dots backend.Dots, bytes int, call func(span int) kernel.Call) {
-	blocks, span := blocksFor(ceilDiv(y.Len, kernel.PerThread*kernel.Block), dots)
+	blocks, span := d.blocksFor(ceilDiv(y.Len, kernel.PerThread*kernel.Block), dots)
 	d.launchBlocks(blocks, kernel.Block, 0, bytes, call(span))
 	d.finishDots(dots, 0, blocks)
 }
 
 var combinations = [...]kernel.Kernel[kernel.CombineArgs]{kernel.Combine1, kernel.Combine2, kernel.Combine3}
+
+// forms is what an instance of the kernel combine takes for granted.
+type forms struct {
+	terms, first, rest int
+	also               bool
+}
+
+var leanCombinations = map[forms]kernel.Kernel[kernel.CombineArgs]{
+	{2, kernel.Narrow, kernel.Narrow, false}: kernel.Combine2ff,
+	{2, kernel.Wide, kernel.Narrow, false}:   kernel.Combine2df,
+	{3, kernel.Wide, kernel.Wide, false}:     kernel.Combine3dd,
+	{2, kernel.Narrow, kernel.Narrow, true}:  kernel.Combine2also,
+	{3, kernel.Narrow, kernel.Narrow, true}:  kernel.Combine3also,
+}
+
+// leanCombination returns the instance for a launch's forms, or "" if there is none.
+func leanCombination(a kernel.CombineArgs, terms int, also bool) kernel.Kernel[kernel.CombineArgs] {
+	rest := a.Terms[1].X.Form
+	for _, v := range []kernel.Vector{a.Terms[2].X, a.Copy, a.Dots.With[0], a.Dots.With[1]} {
+		if v.Form != rest && v.Form != kernel.Absent && v.Form != kernel.Result {
+			return ""
+		}
+	}
+	if a.Y.Form != a.Terms[0].X.Form {
+		return ""
+	}
+	return leanCombinations[forms{terms, a.Y.Form, rest, also}]
+}
 
 func (d *device) Combine(c backend.Combination) {
 	y := c.Y
@@ -82,10 +111,17 @@ func (d *device) Combine(c backend.Combination) {
 		}
 	}
 	bytes := traffic(c.Y.Len, y, c.Copy) + traffic(c.Y.Len, read(c.Dots, c.Y, c.Terms[0].X, c.Terms[1].X, c.Terms[2].X)...)
+	combine := leanCombination(args, last+1, c.Also.Y.Present())
+	if s := c.Also; combine == "" {
+		combine = combinations[last]
+	} else if s.Y.Present() {
+		args.Scaled, args.D, args.Alpha, c.Also, bytes = s.Y, s.D, s.Alpha, backend.Scaling{}, bytes+2*s.Y.Bytes()
+	}
 	d.elementwise(c.Y, c.Dots, bytes, func(span int) kernel.Call {
 		args.Span = span
-		return combinations[last].With(args)
+		return combine.With(args)
 	})
+	c.Also.After(d, c.Y)
 }
 
 func (d *device) ScaleRows(y backend.Buffer, alpha float64, diag backend.Buffer, size int, x backend.Buffer, dots backend.Dots) {

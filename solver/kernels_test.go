@@ -79,6 +79,7 @@ func TestTourOfTheKernels(t *testing.T) {
 	tour(t, e, beam(12, 3, 3), ranks.Solving, "precision=double smoother=gauss-seidel")
 	tour(t, e, beam(12, 5), ranks.Solving, "precision=double")
 	tourOfOutliers(t, e)
+	tourOfAbridged(t, e)
 	tour(t, e, flow(model.Flow{Elements: 4, Viscosity: 1}), ranks.Solving, "")
 	complexTour(t, e)
 	tourOfBlocks(t)
@@ -98,14 +99,16 @@ func TestTourOfTheKernels(t *testing.T) {
 	}
 
 	// These need more rows than the emulator can take here; the conformance suite runs them there.
-	large := regexp.MustCompile(`_far$|^product4_long`)
+	large := regexp.MustCompile(`_far$|^product4_long|^lists_|^(pack_long|scan_blocks|multiply_fill)$`)
 	if realGPU != "" {
 		tour(t, e, noisy(model.Bricks(70, one, one, one)), ranks.Solving, "krylov=bicgstab")
 		tour(t, e, noisy(model.Bricks(70, one, one, one)), ranks.Linear, "")
+		tour(t, e, noisy(model.Poisson(90, 90, 90)), ranks.Solving, "")
+		tour(t, e, noisy(model.Poisson(900, 900)), ranks.Solving, "aggressive_levels=0")
 		tour(t, e, hub(30000), ranks.Solving, "aggressive_levels=0 max_levels=2 rtol=0.9")
 		tour(t, e, hub(30000), ranks.Solving, "coarsening=aggregation block_size=2 max_levels=2 rtol=0.9")
 	}
-	launched := map[string]bool{"carry": true, "add_shares": true} // only in a link's graphs, which a profile cannot see
+	launched := map[string]bool{"carry": true, "pull": true, "add_shares": true} // only in a link's graphs, which a profile cannot see
 	for _, entry := range profile.Stop() {
 		launched[entry.Kernel] = true
 	}

@@ -12,9 +12,9 @@ import (
 // stayOnHost, and else inside the preconditioner.
 func (s *Solver) findNodes(stayOnHost bool) error {
 	defer func(start time.Time) { s.seconds.Setup += time.Since(start).Seconds() }(time.Now())
-	sys, fields := s.system, 1
+	sys, fields, memory := s.system, 1, new(order.Memory)
 	if !sys.shared() && sys.blockSize != 1 {
-		err := s.sample(func(a order.Rows) {
+		err := s.sampleWith(memory, func(a order.Rows) {
 			if fields = order.Fields(a); fields == 1 && !s.source.complex() {
 				fields = reservoirFields(a)
 			}
@@ -31,7 +31,7 @@ func (s *Solver) findNodes(stayOnHost bool) error {
 			sys.fields = fields
 		}
 	case sys.blockSize == 0:
-		if err := s.detectBlockSize(); err != nil {
+		if err := s.detectBlockSize(memory); err != nil {
 			return err
 		}
 	}
@@ -56,7 +56,7 @@ func (s *system) checkBlockSize() error {
 
 // detectBlockSize finds the block size from the matrix or, on several ranks, from the first rows of the largest
 // rank.
-func (s *Solver) detectBlockSize() error {
+func (s *Solver) detectBlockSize(memory *order.Memory) error {
 	sys, largest, size := s.system, 0, 0
 	layout := sys.Layout
 	for k := range len(layout) - 1 {
@@ -65,7 +65,7 @@ func (s *Solver) detectBlockSize() error {
 		}
 	}
 	if largest == sys.Comm.Rank() {
-		err := s.sample(func(a order.Rows) {
+		err := s.sampleWith(memory, func(a order.Rows) {
 			if sys.shared() {
 				a.Count = min(a.Count, 20160) // a multiple of the usual sizes
 			}

@@ -125,7 +125,7 @@ func multigrid(t traits, user, rung Options) method.Multigrid {
 	// A level is replicated once exchanging its ghosts takes longer than working through all of it.
 	replicate := 5000
 	if t.onGPU {
-		replicate = 120000
+		replicate = 30000
 	}
 	c.ReplicateRows = cmp.Or(user.ReplicateRows, replicate)
 

@@ -115,13 +115,16 @@ func (s *Solver) fetch() error {
 }
 
 // sample calls f with a reader of the rank's rows. f should read only a few, as they may be on a device.
-func (s *Solver) sample(f func(order.Rows)) error {
+func (s *Solver) sample(f func(order.Rows)) error { return s.sampleWith(nil, f) }
+
+// sampleWith is sample for a reader with a memory.
+func (s *Solver) sampleWith(m *order.Memory, f func(order.Rows)) error {
 	if read := f; s.source.complex() {
 		f = func(form order.Rows) { read(form.Turned()) }
 	}
 	a := cmp.Or(s.source.sorted, s.source.given)
 	if a == nil {
-		return s.engine.Sample(f)
+		return s.engine.Sample(func(a order.Rows) { f(a.With(m)) })
 	}
 	rows := order.RowsOf(a)
 	rows.Diagonal = s.source.Diagonal

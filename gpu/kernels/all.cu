@@ -2,6 +2,7 @@
 #include "common.cuh"
 
 #include "blocks.cuh"
+#include "brief.cuh"
 #include "cells.cuh"
 #include "coarsening.cuh"
 #include "colours.cuh"
@@ -9,6 +10,7 @@
 #include "components.cuh"
 #include "edges.cuh"
 #include "link.cuh"
+#include "lists.cuh"
 #include "matrix.cuh"
 #include "multiply.cuh"
 #include "nodal.cuh"
@@ -19,5 +21,6 @@
 #include "scan.cuh"
 #include "source.cuh"
 #include "survey.cuh"
+#include "tiles.cuh"
 #include "unblock.cuh"
 #include "vector.cuh"

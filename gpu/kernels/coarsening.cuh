@@ -5,7 +5,7 @@
 // A row's cut has the sign opposite to its diagonal's; it is +infinity if nothing is strong.
 DEVICE bool strong(double v, double cut) { return cut < 0 ? v <= cut : v >= cut; }
 
-struct FilterArgs { Csr m, out; int* counts; double* cuts; double threshold, dominance; };
+struct FilterArgs { Csr m, out; int* counts; double *cuts, *lumped; double threshold, dominance; };
 KERNEL(filter_count, FilterArgs) {
   Row row(a.m);
   double diagonal = 0, sum = 0, lowest = 0, highest = 0;
@@ -19,27 +19,34 @@ KERNEL(filter_count, FilterArgs) {
   if (diagonal != 0 && largest > 0 && (diagonal < 0 ? -sum : sum) <= a.dominance * fabs(diagonal))
     cut = copysign(fmax(a.threshold * largest, 5e-324), -diagonal);
   int n = 0;
-  row.entries(a.m, [&](int j, double v) { n += j == row.i || strong(v, cut); });
-  n = row.sum(n);
-  if (row.leader()) a.counts[row.i] = n, a.cuts[row.i] = cut;
+  double lumped = 0;
+  row.entries(a.m, [&](int j, double v) { n += j == row.i || strong(v, cut), lumped += j == row.i || !strong(v, cut) ? v : 0; });
+  n = row.sum(n), lumped = row.sum(lumped);
+  if (row.leader()) a.counts[row.i] = n, a.cuts[row.i] = cut, a.lumped[row.i] = lumped;
 }
 
 KERNEL(filter_fill, FilterArgs) {
-  Row row(a.m);
-  const double cut = row.live ? __ldg(a.cuts + row.i) : 0;
-  int next = row.live ? __ldg(a.out.ptr + row.i) : 0, self = -1;
-  double diagonal = 0;
-  for (int k = row.lo + row.sub; __any_sync(ALL, k < row.hi); k += row.size) {
-    int j = k < row.hi ? __ldg(a.m.col + k) : -1;
-    double v = k < row.hi ? __ldg(a.m.val + k) : 0;
-    bool own = j == row.i, kept = own || (j >= 0 && strong(v, cut));
-    int to = row.place(kept, next);
-    if (kept) a.out.col[to] = j, a.out.val[to] = v;
-    if (own || !kept) diagonal += v;
-    if (own) self = to;
+  constexpr int U = 4;
+  const Run run(a.m);
+  const double own_cut = run.live ? __ldg(a.cuts + run.i) : 0, own_lumped = run.live ? __ldg(a.lumped + run.i) : 0;
+  int next = __shfl_sync(ALL, run.live ? __ldg(a.out.ptr + run.i) : 0, 0);
+  for (int first = run.first; first < run.end; first += U * WARP) {
+    int j[U];
+    double v[U];
+#pragma unroll
+    for (int u = 0; u < U; u++) {
+      const int k = first + u * WARP + lane_index();
+      j[u] = k < run.end ? __ldg(a.m.col + k) : -1, v[u] = k < run.end ? __ldg(a.m.val + k) : 0;
+    }
+#pragma unroll
+    for (int u = 0; u < U; u++) {
+      const int owner = run.owner(first + u * WARP + lane_index());
+      const double cut = __shfl_sync(ALL, own_cut, owner), lumped = __shfl_sync(ALL, own_lumped, owner);
+      const bool own = j[u] == run.row_of(owner), kept = own || (j[u] >= 0 && strong(v[u], cut));
+      const int to = Group(WARP_SHIFT).place(kept, next);
+      if (kept) a.out.col[to] = j[u], a.out.val[to] = own ? lumped : v[u];
+    }
   }
-  diagonal = row.sum(diagonal);
-  if (self >= 0) a.out.val[self] = diagonal;
 }
 
 DEVICE bool undecided(unsigned key) { return key > ISOLATED && key < COARSE; }
@@ -65,32 +72,57 @@ KERNEL(align_keys, AlignArgs) {
   a.keys[i] = (a.keys[i] & 0xff000000u) | even_tie(((a.first + line) << a.shift) + i - __ldg(a.starts + line)) >> 8 | 2;
 }
 
-// largest_key returns the largest key of a row and its connections, if that is wanted. Most
-// rows soon are decided, so the matrix is read only then.
-DEVICE unsigned largest_key(const Csr& s, const unsigned* keys, bool wanted) {
-  if (!__any_sync(ALL, wanted)) return 0;
-  Row row(s, wanted ? thread_index() : s.rows << s.shift);
-  unsigned largest = wanted ? __ldg(keys + row.i) : 0;
-  row.columns(s, [&](int j) { largest = max(largest, __ldg(keys + j)); });
-  return row.largest(largest);
+// MOST_SIFTED is the most rows of a warp in each_undecided.
+constexpr int MOST_SIFTED = 256;
+
+// Most rows soon are decided, so a warp first sifts tile of them by their states, all of which pass if those are absent.
+// It shows the others to pass_over. Then visit gets each undecided row, and the largest key of it and its connections.
+template <class P, class F>
+DEVICE void each_undecided(const Csr& s, int tile, const unsigned* states, const unsigned* keys, P pass_over, F visit) {
+  __shared__ unsigned char lists[BLOCK / WARP][MOST_SIFTED];
+  unsigned char* list = lists[threadIdx.x / WARP];
+  const i64 first = thread_index() / WARP * tile;
+  const int rows = int(min(i64(tile), s.rows - first));
+  unsigned state[MOST_SIFTED / WARP];
+#pragma unroll
+  for (int u = 0; u < MOST_SIFTED / WARP; u++) state[u] = u * WARP + lane_index() >= rows ? FINE : states ? states[first + u * WARP + lane_index()] : COARSE - 1;
+  int n = 0;
+#pragma unroll
+  for (int u = 0; u < MOST_SIFTED / WARP; u++) {
+    if (u * WARP >= rows) break;
+    const int own = u * WARP + lane_index(), at = Group(WARP_SHIFT).place(undecided(state[u]), n);
+    if (undecided(state[u])) list[at] = own;
+    else if (own < rows) pass_over(first + own, state[u]);
+  }
+  __syncwarp();
+#pragma unroll 1
+  for (int done = 0; done < n; done += WARP >> s.shift) {
+    const int at = done + (lane_index() >> s.shift);
+    const Row row(s, (at < n ? first + list[at] : s.rows) << s.shift);
+    unsigned largest = row.live ? __ldg(keys + row.i) : 0;
+    row.columns(s, [&](int j) { largest = max(largest, __ldg(keys + j)); });
+    largest = row.largest(largest);
+    if (row.leader()) visit(row.i, largest);
+  }
 }
 
-struct SpreadArgs { Csr s; unsigned* seen; const unsigned* keys; flag fresh; };
+struct SpreadArgs { Csr s; i64 tile; unsigned* seen; const unsigned* keys; flag fresh; };
 KERNEL(spread, SpreadArgs) {
-  const i64 i = thread_index() >> a.s.shift;
-  const bool wanted = i < a.s.rows && (a.fresh || undecided(a.seen[i]));
-  const unsigned largest = largest_key(a.s, a.keys, wanted);
-  if (wanted && Group(int(a.s.shift)).sub == 0) a.seen[i] = largest;
+  each_undecided(a.s, int(a.tile), a.fresh ? nullptr : a.seen, a.keys, [](i64, unsigned) {}, [&](int i, unsigned largest) { a.seen[i] = largest; });
 }
 
-struct DecideArgs { Csr s; unsigned* next; const unsigned *keys, *seen; int* pending; i64 round; };
+struct DecideArgs { Csr s; i64 tile; unsigned* next; const unsigned *keys, *seen; int* pending; i64 round; };
 KERNEL(decide, DecideArgs) {
-  const i64 i = thread_index() >> a.s.shift;
-  unsigned own = i < a.s.rows ? __ldg(a.keys + i) : FINE;
-  const unsigned largest = largest_key(a.s, a.seen, undecided(own));
-  if (undecided(own)) own = largest >= COARSE ? FINE : largest <= own ? own | COARSE : own;
-  if (i < a.s.rows && Group(int(a.s.shift)).sub == 0) a.next[i] = own;
-  if (__any_sync(ALL, undecided(own)) && lane_index() == 0 && *a.pending != a.round) *a.pending = int(a.round);
+  bool pending = false;
+  auto copy = [&](i64 i, unsigned key) {
+    if (a.next != a.keys) a.next[i] = key;
+  };
+  each_undecided(a.s, int(a.tile), a.keys, a.seen, copy, [&](int i, unsigned largest) {
+    const unsigned own = a.keys[i], next = largest >= COARSE ? FINE : largest <= own ? own | COARSE : own;
+    if (next != own || a.next != a.keys) a.next[i] = next;
+    pending |= next == own;
+  });
+  if (__any_sync(ALL, pending) && lane_index() == 0 && *a.pending != a.round) *a.pending = int(a.round);
 }
 
 struct InjectArgs { const unsigned* keys; int* index; double* val; i64 n; };

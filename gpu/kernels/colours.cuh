@@ -25,14 +25,18 @@ KERNEL(colour, ColourArgs) {
   a.next[row.i] = own;
 }
 
-struct SelectArgs { Csr out, m; const int* rows; int* counts; i64 area; };
+// m's shift is 1 if it is loose, and extents then receives the starts and ends of out's rows.
+struct SelectArgs { Csr out, m; const int* rows; int* counts; i64 area; int2* extents; };
 KERNEL(select_count, SelectArgs) {
-  if (thread_index() < a.out.rows) a.counts[thread_index()] = a.m.ptr[a.rows[thread_index()] + 1] - a.m.ptr[a.rows[thread_index()]];
+  if (thread_index() >= a.out.rows) return;
+  const int* ptr = a.m.ptr + (i64(a.rows[thread_index()]) << a.m.shift);
+  a.counts[thread_index()] = ptr[1] - ptr[0];
 }
 
 KERNEL(select_fill, SelectArgs) {
   Row row(a.out);
-  const i64 offset = row.live ? a.m.ptr[a.rows[row.i]] - row.lo : 0;
+  const i64 offset = row.live ? a.m.ptr[i64(a.rows[row.i]) << a.m.shift] - row.lo : 0;
+  if (a.extents && row.leader()) a.extents[row.i] = make_int2(row.lo, row.hi);
   row.each([&](int k) { a.out.col[k] = __ldg(a.m.col + k + offset); });
   for (i64 e = row.lo * a.area + row.sub; e < row.hi * a.area; e += row.size) a.out.val[e] = __ldg(a.m.val + e + offset * a.area);
 }

@@ -5,7 +5,11 @@
 
 #ifndef AMGSRV_EMULATED
 #define KERNEL(name, ...) extern "C" __global__ void __launch_bounds__(256) name(const __VA_ARGS__ a)
+// Told how many blocks a multiprocessor should hold, the compiler spends the registers that this leaves on loads in flight.
+#define BOUNDED_KERNEL(blocks, name, ...) extern "C" __global__ void __launch_bounds__(256, blocks) name(const __VA_ARGS__ a)
 #define DYNAMIC_SHARED(name) extern __shared__ __align__(16) char name[]
+#else
+#define BOUNDED_KERNEL(blocks, ...) KERNEL(__VA_ARGS__)
 #endif
 #define DEVICE __device__ __forceinline__
 
@@ -20,6 +24,7 @@ constexpr int BLOCK = 256;
 
 DEVICE i64 thread_index() { return i64(blockIdx.x) * BLOCK + threadIdx.x; }
 DEVICE int lane_index() { return threadIdx.x & (WARP - 1); }
+DEVICE int lanes_before(unsigned votes) { return __popc(votes & ((1u << lane_index()) - 1)); }
 
 DEVICE unsigned hash(unsigned x) {
   x = (x ^ x >> 16) * 0x85ebca6bu;
@@ -37,6 +42,14 @@ DEVICE int first_above(const T* sorted, int n, T x) {
     else n = mid;
   }
   return lo;
+}
+
+// count_below returns how many of n numbers are less than x.
+DEVICE int count_below(const int* numbers, int n, int x) {
+  int count = 0;
+#pragma unroll 8
+  for (int k = 0; k < n; k++) count += __ldg(numbers + k) < x;
+  return count;
 }
 
 // Group is a power of two of neighbouring lanes that work together.
@@ -58,11 +71,13 @@ struct Group {
     }
     return v;
   }
+  DEVICE unsigned votes(bool vote) const { return __ballot_sync(ALL, vote) >> (lane_index() - sub) & ALL >> (WARP - size); }
+  DEVICE bool any(bool vote) const { return votes(vote) != 0; }
   // place numbers the lanes that vote from next on, and advances next past them.
   DEVICE int place(bool vote, int& next) const {
-    unsigned votes = __ballot_sync(ALL, vote) >> (lane_index() - sub) & ALL >> (WARP - size);
-    int at = next + __popc(votes & ((1u << sub) - 1));
-    next += __popc(votes);
+    const unsigned all = votes(vote);
+    const int at = next + __popc(all & ((1u << sub) - 1));
+    next += __popc(all);
     return at;
   }
 };
@@ -75,17 +90,27 @@ struct Csr {
   i64 rows, shift;
 };
 
-// Row is one lane's view of its group's row. Past the last row it is empty.
-struct Row : Group {
-  int i, lo = 0, hi = 0;
+// Place is the row of a lane's group.
+struct Place : Group {
+  int i;
   bool live;
 
-  DEVICE Row(const Csr& m, i64 thread) : Group(int(m.shift)), i(int(thread >> m.shift)), live(thread >> m.shift < m.rows) {
+  DEVICE Place(const Csr& m, i64 thread) : Group(int(m.shift)), i(int(thread >> m.shift)), live(thread >> m.shift < m.rows) {}
+  // The same for a lane of the given warp.
+  DEVICE Place(int warp, const Csr& m) : Group(int(m.shift)), i((warp << (WARP_SHIFT - int(m.shift))) + (lane_index() >> int(m.shift))), live(i < int(m.rows)) {}
+  DEVICE bool leader() const { return live && sub == 0; }
+};
+
+// Row is one lane's view of its group's row. Past the last row it is empty.
+struct Row : Place {
+  int lo = 0, hi = 0;
+
+  DEVICE Row(const Csr& m, const Place& place) : Place(place) {
     if (live) lo = __ldg(m.ptr + i), hi = __ldg(m.ptr + i + 1);
   }
+  DEVICE Row(const Csr& m, i64 thread) : Row(m, Place(m, thread)) {}
   DEVICE explicit Row(const Csr& m) : Row(m, thread_index()) {}
 
-  DEVICE bool leader() const { return live && sub == 0; }
   DEVICE void skip() { hi = lo; }
 
   template <class F>
@@ -129,6 +154,29 @@ struct Row : Group {
   DEVICE void entries(const Csr& m, F visit) const {
     entries(m, [](int) { return 0; }, [&](int j, double v, int) { visit(j, v); });
   }
+};
+
+// last_lane_from returns the last of every size lanes whose start is at most k. The starts must ascend.
+DEVICE int last_lane_from(int start, int k, int size) {
+  int lane = 0;
+#pragma unroll
+  for (int step = WARP / 2; step; step /= 2)
+    if (step >= size) lane += __shfl_sync(ALL, start, lane + step) <= k ? step : 0;
+  return lane;
+}
+
+// Run is all entries [first, end) of a warp's rows, for lanes that take them in turn. Stores of a row at a time
+// would each fill a small part of a sector, at several times the cost.
+struct Run : Row {
+  int first, end, shift;
+
+  DEVICE explicit Run(const Csr& m) : Row(m), shift(int(m.shift)) {
+    if (!live) lo = hi = __ldg(m.ptr + m.rows);
+    first = __shfl_sync(ALL, lo, 0), end = __shfl_sync(ALL, hi, WARP - 1);
+  }
+  // owner returns the first lane of the row that has entry k. All lanes must call it.
+  DEVICE int owner(int k) const { return last_lane_from(lo, k, size); }
+  DEVICE int row_of(int owner) const { return i + (owner >> shift) - (lane_index() >> shift); }
 };
 
 // block_reduce combines v over a block, in a fixed order. All threads get the result.

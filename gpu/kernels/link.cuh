@@ -1,4 +1,4 @@
-// The two kernels of a link between queues. internal/gpurt launches them, one thread an element.
+// The kernels of a link between queues. internal/gpurt launches them, one thread an element.
 #pragma once
 #include "common.cuh"
 
@@ -6,6 +6,20 @@
 struct CarryArgs { int* dst; const int* src; i64 words; };
 KERNEL(carry, CarryArgs) {
   if (thread_index() < a.words) a.dst[thread_index()] = a.src[thread_index()];
+}
+
+// A piece is words from a peer's memory: the items of width words that index names or, without one, all in order.
+struct Piece { int* dst; const int *src, *index; i64 words, width; };
+
+// The pieces have whole blocks of threads, one after another.
+struct PullArgs { Piece pieces[8]; };
+KERNEL(pull, PullArgs) {
+  i64 t = thread_index();
+#pragma unroll
+  for (const Piece& p : a.pieces) {
+    if (t >= 0 && t < p.words) p.dst[t] = p.index ? p.src[p.index[unsigned(t) / unsigned(p.width)] * p.width + unsigned(t) % unsigned(p.width)] : p.src[t];
+    t -= (p.words + BLOCK - 1) / BLOCK * BLOCK;
+  }
 }
 
 // Adds the ranks' shares of n sums in the order of the ranks, from zero, as the host does.

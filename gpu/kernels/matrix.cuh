@@ -2,43 +2,57 @@
 #pragma once
 #include "common.cuh"
 
-// Counts the entries in each column below limit. With skip_diagonal it counts dependents.
-struct CountColumnsArgs { Csr m; int* counts; i64 limit; flag skip_diagonal; };
-KERNEL(count_columns, CountColumnsArgs) {
+struct DependentsArgs { Csr m; int* counts; };
+KERNEL(count_dependents, DependentsArgs) {
   Row row(a.m);
   row.each([&](int k) {
     int j = __ldg(a.m.col + k);
-    if (j < a.limit && !(a.skip_diagonal && j == row.i)) atomicAdd(a.counts + j, 1);
+    if (j != row.i) atomicAdd(a.counts + j, 1);
   });
 }
 
-// A transpose first lists each column's entries in any order, then stores each at its rank.
-// That is counted or, where columns are long, known from a sort: order lists the entries by rank.
-struct TransposeArgs { Csr m, out; int *counts, *entry, *source; const int* order; i64 entries, br, bc; };
-KERNEL(transpose_list, TransposeArgs) {
-  Row row(a.m);
-  row.each([&](int k) {
-    int j = __ldg(a.m.col + k);
-    if (j >= a.out.rows) return;
-    int to = __ldg(a.out.ptr + j) + atomicAdd(a.counts + j, -1) - 1;
-    a.entry[to] = k, a.source[to] = row.i;
-  });
-}
-
-KERNEL(transpose_place, TransposeArgs) {
-  if (thread_index() >= a.entries) return;
-  int to = int(thread_index());
-  const int listed = a.order ? __ldg(a.order + to) : to, k = __ldg(a.entry + listed);
-  if (!a.order) {
-    const int j = __ldg(a.m.col + k), lo = __ldg(a.out.ptr + j), hi = __ldg(a.out.ptr + j + 1);
-    to = lo;
-#pragma unroll 4
-    for (int other = lo; other < hi; other++) to += __ldg(a.entry + other) < k;
+// A transpose counts each column's entries, which gives each a slot there in any order. It lists them by those,
+// and then stores each at its rank. That is counted or, where columns are long, known from a sort: order lists the entries by rank.
+struct TransposeArgs { Csr m, out; int *counts, *slot, *source, *entry; const int* order; i64 entries, br, bc; };
+KERNEL(transpose_count, TransposeArgs) {
+  const Run run(a.m);
+#pragma unroll 2
+  for (int first = run.first; first < run.end; first += WARP) {
+    const int k = first + lane_index(), j = k < run.end ? __ldg(a.m.col + k) : int(a.out.rows), i = run.row_of(run.owner(k));
+    if (j < a.out.rows) a.source[k] = i, a.slot[k] = atomicAdd(a.counts + j, 1);
   }
-  a.out.col[to] = __ldg(a.source + listed);
-  const i64 area = a.br * a.bc;
-  for (int r = 0; r < a.br; r++)
-    for (int c = 0; c < a.bc; c++) a.out.val[to * area + c * a.br + r] = __ldg(a.m.val + k * area + r * a.bc + c);
+}
+
+KERNEL(transpose_list, TransposeArgs) {
+  const i64 k = thread_index();
+  const int j = k < a.entries ? __ldg(a.m.col + k) : int(a.out.rows);
+  if (j < a.out.rows) a.entry[__ldg(a.out.ptr + j) + __ldg(a.slot + k)] = int(k);
+}
+
+// The lanes share out the blocks' values.
+KERNEL(transpose_place, TransposeArgs) {
+  const Run run(a.out);
+  const int br = int(a.br), area = br * int(a.bc);
+  for (int first = run.first; first < run.end; first += WARP) {
+    const int owner = run.owner(first + lane_index()), lo = __shfl_sync(ALL, run.lo, owner), hi = __shfl_sync(ALL, run.hi, owner);
+    int to = first + lane_index(), k = 0;
+    if (to < run.end) {
+      k = __ldg(a.entry + (a.order ? __ldg(a.order + to) : to));
+      const int source = __ldg(a.source + k);
+      const double value = __ldg(a.m.val + i64(k) * area);
+      if (!a.order) to = lo + count_below(a.entry + lo, hi - lo, k);
+      a.out.col[to] = source;
+      if (area == 1) a.out.val[to] = value;
+    }
+    if (area == 1) continue;
+    const int values = min(WARP, run.end - first) * area;
+#pragma unroll 2
+    for (int n = 0; n < values; n += WARP) {
+      const int block = (n + lane_index()) / area, e = (n + lane_index()) % area;
+      const i64 from = __shfl_sync(ALL, k, block), place = __shfl_sync(ALL, to, block);
+      if (n + lane_index() < values) a.out.val[place * area + e] = __ldg(a.m.val + from * area + e % br * a.bc + e / br);
+    }
+  }
 }
 
 // In these two, out's rows are the nodes, and its shift gives their lanes.
@@ -204,10 +218,10 @@ KERNEL(line_starts, LineStartsArgs) {
   if (!row.largest(found) && row.leader()) set_bit(a.bitmap, row.i);
 }
 
-struct BoundaryArgs { Csr m; i64 owned; unsigned* bitmap; };
-KERNEL(boundary, BoundaryArgs) {
+struct ReachingArgs { Csr m; i64 lo, hi, grain; unsigned* bitmap; };
+KERNEL(reaching, ReachingArgs) {
   Row row(a.m);
-  int last = -1;
-  row.columns(a.m, [&](int j) { last = max(last, j); });
-  if (last >= a.owned) set_bit(a.bitmap, row.i);
+  bool found = false;
+  row.columns(a.m, [&](int j) { found |= j >= int(a.lo) && j < int(a.hi); });
+  if (found) set_bit(a.bitmap, row.i >> a.grain);
 }

@@ -12,44 +12,97 @@
 struct Slice : Row {
   int length, next;
 
-  DEVICE Slice(const Csr& m, i64 slice) : Row(m, slice * WARP + lane_index()) {
-    length = (hi - lo - sub + size - 1) >> m.shift;
+  DEVICE Slice(const Csr& m, int slice) : Row(m, Place(slice, m)) {
+    length = (hi - lo - sub + size - 1) >> int(m.shift);
     next = __shfl_sync(ALL, lo, 0);
   }
   struct Step { int start, rank, lanes; };
   DEVICE Step step(int k) {
     unsigned active = __ballot_sync(ALL, k < length);
-    Step s = {next, __popc(active & ((1u << lane_index()) - 1)), __popc(active)};
+    Step s = {next, lanes_before(active), __popc(active)};
     next += s.lanes;
     return s;
   }
   DEVICE bool reaches(int k) const { return __any_sync(ALL, k < length); }
 };
 
-struct PackArgs { Csr m; i64 area; int* col; Vector val; };
-KERNEL(pack, PackArgs) {
-  constexpr int U = 4;
-  Slice s(a.m, thread_index() / WARP);
+struct PackArgs { Csr m; i64 area; int *ptr, *col; Vector val; };
+
+DEVICE Slice slice_to_pack(const PackArgs& a) {
+  const Slice s(a.m, thread_index() / WARP);
+  if (s.leader()) a.ptr[s.i + 1] = s.hi;
+  if (thread_index() == 0) a.ptr[0] = 0;
+  return s;
+}
+
+// A lane loads U blocks before it stores the first. AREA = 0 takes their size from the arguments.
+template <int AREA, int U>
+DEVICE void pack(const PackArgs& a) {
+  constexpr int HELD = AREA ? AREA : 1;
+  const int area = AREA ? AREA : int(a.area);
+  Slice s = slice_to_pack(a);
   for (int k = 0; s.reaches(k); k += U) {
     int col[U];
-    double val[U];
+    double val[U][HELD];
 #pragma unroll
     for (int u = 0; u < U; u++) {
-      i64 from = s.lo + s.sub + i64(k + u) * s.size;
-      if (k + u < s.length) col[u] = __ldg(a.m.col + from), val[u] = __ldg(a.m.val + from * a.area);
+      const int from = s.lo + s.sub + (k + u) * s.size;
+      if (k + u >= s.length) continue;
+      col[u] = __ldg(a.m.col + from);
+#pragma unroll
+      for (int e = 0; e < HELD; e++) val[u][e] = __ldg(a.m.val + i64(from) * area + e);
     }
 #pragma unroll
     for (int u = 0; u < U; u++) {
-      Slice::Step at = s.step(k + u);
+      const Slice::Step at = s.step(k + u);
       if (k + u >= s.length) continue;
-      i64 from = s.lo + s.sub + i64(k + u) * s.size, to = at.start * a.area + at.rank;
+      const i64 from = s.lo + s.sub + (k + u) * s.size, to = i64(at.start) * area + at.rank;
       a.col[at.start + at.rank] = col[u];
-      a.val.set(to, val[u]);
+#pragma unroll
+      for (int e = 0; e < HELD; e++) a.val.set(to + e * at.lanes, val[u][e]);
 #pragma unroll 8
-      for (int e = 1; e < a.area; e++) a.val.set(to + e * at.lanes, __ldg(a.m.val + from * a.area + e));
+      for (int e = HELD; e < area; e++) a.val.set(to + e * at.lanes, __ldg(a.m.val + from * area + e));
     }
   }
 }
+
+// Lanes with long rows would each read from a cache line of their own. So neighbours fetch their rows' next entries together.
+KERNEL(pack_long, PackArgs) {
+  constexpr int U = 8, PITCH = WARP + 4;
+  __shared__ int cols[BLOCK / WARP][U][PITCH];
+  __shared__ double vals[BLOCK / WARP][U][PITCH];
+  auto& col = cols[threadIdx.x / WARP];
+  auto& val = vals[threadIdx.x / WARP];
+  Slice s = slice_to_pack(a);
+  const int shift = int(a.m.shift);
+  for (int k = 0; s.reaches(k); k += U) {
+    int j[U];
+    double v[U];
+#pragma unroll
+    for (int u = 0; u < U; u++) {
+      const int n = u * WARP + lane_index(), owner = n / U >> shift << shift;
+      const int from = __shfl_sync(ALL, s.lo, owner) + (k << shift) + (n - owner * U), hi = __shfl_sync(ALL, s.hi, owner);
+      j[u] = from < hi ? __ldg(a.m.col + from) : 0, v[u] = from < hi ? __ldg(a.m.val + from) : 0;
+    }
+    __syncwarp();
+#pragma unroll
+    for (int u = 0; u < U; u++) {
+      const int n = u * WARP + lane_index(), owner = n / U >> shift << shift, e = n - owner * U, lane = owner + (e & (s.size - 1));
+      col[e >> shift][lane] = j[u], val[e >> shift][lane] = v[u];
+    }
+    __syncwarp();
+#pragma unroll
+    for (int u = 0; u < U; u++) {
+      const Slice::Step at = s.step(k + u);
+      if (k + u < s.length) a.col[at.start + at.rank] = col[u][lane_index()], a.val.set(at.start + at.rank, val[u][lane_index()]);
+    }
+  }
+}
+
+KERNEL(pack_1, PackArgs) { pack<1, 8>(a); }
+KERNEL(pack_9, PackArgs) { pack<9, 2>(a); }
+KERNEL(pack_18, PackArgs) { pack<18, 1>(a); }
+KERNEL(pack_any, PackArgs) { pack<0, 4>(a); }
 
 struct UnpackArgs { Csr m; i64 area; const int* col; Vector val; };
 KERNEL(unpack, UnpackArgs) {
@@ -114,30 +167,35 @@ struct Operands {
   Dots dots;
 };
 
+// Brief is what brief.cuh adds to a packed matrix.
+struct Brief {
+  float* sums;
+  void* words;
+  unsigned* heads;
+  uint4* slices;
+};
+
 // The kernel covers the slices [first, end), less gap of them from gap_at on, for up to K sets
-// of vectors; spare places only read an x. Each block takes span consecutive groups of BLOCK / WARP slices.
+// of vectors; spare places only read an x. The blocks take span turns at groups of BLOCK / WARP slices.
 template <int K>
 struct ProductArgs {
   Csr m;
   i64 br, bc, first, end, gap_at, gap, span, vectors;
   double alpha;
   Operands with[K];
+  Brief brief;
+  float* scaled;  // for an instance without dots: it receives alpha d times y, which is then A x alone
 };
 
 template <class T>
 DEVICE T* as(void* p) { return static_cast<T*>(p); }
 
-// A lane loads U entries before it uses the first.
-template <class V, class X, class W, int K, int U>
-DEVICE void scalar_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) {
-  // The epilogue's operands are asked for first, so that they arrive with the matrix.
-  W t[K], b[K], u[K];
-  const W d = a.with[0].d && s.leader() ? as<W>(a.with[0].d)[s.i] : 1;
-#pragma unroll
-  for (int v = 0; v < K; v++) {
-    const Operands& o = a.with[v];
-    t[v] = 0, b[v] = o.b && s.leader() ? as<W>(o.b)[s.i] : 0, u[v] = o.u && s.leader() ? as<W>(o.u)[s.i] : 0;
-  }
+// Dotting is the inner products that an instance can take. OF_CG are those with b and with one more vector in float32.
+enum Dotting { NO_DOTS, ANY_DOTS, OF_CG };
+
+// scalar_terms adds a lane's share of A (x − base) to t. It loads U entries before it uses the first.
+template <class V, class X, int U, class W, int K>
+DEVICE void scalar_terms(const ProductArgs<K>& a, Slice& s, const W (&base)[K], W (&t)[K]) {
   for (int k = 0; s.reaches(k); k += U) {
     int col[U];
     V val[U];
@@ -156,38 +214,41 @@ DEVICE void scalar_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2])
 #pragma unroll
     for (int v = 0; v < K; v++)
 #pragma unroll
-      for (int e = 0; e < U; e++) t[v] += W(val[e]) * W(x[v][e]);
+      for (int e = 0; e < U; e++) t[v] += W(val[e]) * (W(x[v][e]) - base[v]);
   }
+}
+
+// scalar_rows puts the epilogue around terms, which adds a lane's share of the products to its argument.
+template <class W, Dotting DOTS, int K, class F>
+DEVICE void scalar_rows(const ProductArgs<K>& a, const Place& s, double (&sums)[K][2], F terms) {
+  // The epilogue's operands are asked for first, so that they arrive with the matrix.
+  W t[K], b[K], u[K];
+  const W d = a.with[0].d && s.leader() ? as<W>(a.with[0].d)[s.i] : 1;
+#pragma unroll
+  for (int v = 0; v < K; v++) {
+    const Operands& o = a.with[v];
+    t[v] = 0, b[v] = o.b && s.leader() ? as<W>(o.b)[s.i] : 0, u[v] = o.u && s.leader() ? as<W>(o.u)[s.i] : 0;
+  }
+  const float second = DOTS == OF_CG && s.leader() ? as<float>(a.with[0].dots.with[1].data)[s.i] : 0;
+  terms(t);
   // All reads for the dots come before any store, which the compiler could not move them past.
 #pragma unroll
   for (int v = 0; v < K; v++) {
-    t[v] = W(a.alpha) * d * (s.sum(t[v]) - b[v]) + u[v];
-    if (s.leader()) a.with[v].dots.add(sums[v], s.i, t[v]);
+    t[v] = s.sum(t[v]);
+    if (!DOTS && a.scaled && s.leader()) a.scaled[s.i] = W(a.alpha) * (d * t[v]);
+    if (DOTS || !a.scaled) t[v] = W(a.alpha) * d * (t[v] - b[v]) + u[v];
+    if (DOTS == OF_CG && s.leader()) sums[v][0] += double(t[v]) * double(b[v]), sums[v][1] += double(t[v]) * double(second);
+    if (DOTS == ANY_DOTS && s.leader()) a.with[v].dots.add(sums[v], s.i, t[v]);
   }
 #pragma unroll
   for (int v = 0; v < K; v++)
     if (s.leader() && (K == 1 || v < a.vectors)) as<W>(a.with[v].y)[s.i] = t[v];
 }
 
-// BR = BC = 0 takes the shape from the arguments.
-template <class V, class X, class W, int K, int BR, int BC>
-DEVICE void block_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) {
-  const int br = BR ? BR : int(a.br), bc = BC ? BC : int(a.bc);
-  W t[K][BR ? BR : MAX_BLOCK] = {};
-  for (int k = 0; s.reaches(k); k++) {
-    Slice::Step at = s.step(k);
-    if (k >= s.length) continue;
-    const i64 col = i64(__ldg(a.m.col + at.start + at.rank)) * bc;
-    const V* block = as<V>(a.m.val) + i64(at.start) * (br * bc) + at.rank;
-#pragma unroll(BR ? BR : 1)
-    for (int r = 0; r < br; r++)
-#pragma unroll(BC ? BC : 1)
-      for (int c = 0; c < bc; c++) {
-        const W entry = __ldg(block + (r * bc + c) * at.lanes);
-#pragma unroll
-        for (int v = 0; v < K; v++) t[v][r] += entry * W(__ldg(as<X>(a.with[v].x) + col + c));
-      }
-  }
+// end_block_rows is the epilogue for a lane's shares t. BR = 0 takes the blocks' height from the arguments.
+template <int BR, class W, int K>
+DEVICE void end_block_rows(const ProductArgs<K>& a, const Place& s, W (&t)[K][BR ? BR : MAX_BLOCK], double (&sums)[K][2]) {
+  const int br = BR ? BR : int(a.br);
   const i64 first = i64(s.i) * br;
 #pragma unroll
   for (int v = 0; v < K; v++) {
@@ -209,11 +270,35 @@ DEVICE void block_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) 
   }
 }
 
+// BR = BC = 0 takes the shape from the arguments.
+template <class V, class X, class W, int K, int BR, int BC>
+DEVICE void block_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) {
+  const int br = BR ? BR : int(a.br), bc = BC ? BC : int(a.bc);
+  W t[K][BR ? BR : MAX_BLOCK] = {};
+  for (int k = 0; s.reaches(k); k++) {
+    Slice::Step at = s.step(k);
+    if (k >= s.length) continue;
+    const i64 col = i64(__ldg(a.m.col + at.start + at.rank)) * bc;
+    const V* block = as<V>(a.m.val) + i64(at.start) * (br * bc) + at.rank;
+#pragma unroll(BR ? BR : 1)
+    for (int r = 0; r < br; r++)
+#pragma unroll(BC ? BC : 1)
+      for (int c = 0; c < bc; c++) {
+        const W entry = __ldg(block + (r * bc + c) * at.lanes);
+#pragma unroll
+        for (int v = 0; v < K; v++) t[v][r] += entry * W(__ldg(as<X>(a.with[v].x) + col + c));
+      }
+  }
+  end_block_rows<BR>(a, s, t, sums);
+}
+
+// each_slice calls rows with each of the warp's slices, and the sums for the dots. An instance without DOTS is leaner.
+//
 // Several vectors' sums cost a block's worth of registers, so they lie in shared memory, which
 // only a launch with dots provides. On LONG rows, several vectors' gathers outgrow the L1 cache, of
 // which shared memory is part. There it pays to have fewer warps, each with more in flight.
-template <class V, class X, class W, int K, int BR, int BC, bool LONG = false>
-DEVICE void product(const ProductArgs<K>& a) {
+template <Dotting DOTS, bool LONG, int K, class F>
+DEVICE void each_slice(const ProductArgs<K>& a, F rows) {
   struct Sums { double of[K][2], padding; };
   DYNAMIC_SHARED(spilled);
   Sums own;
@@ -222,22 +307,33 @@ DEVICE void product(const ProductArgs<K>& a) {
   for (int v = 0; v < K; v++)
     if (K == 1 || a.with[v].dots.with[0].form != ABSENT) sums[v][0] = sums[v][1] = 0;
 #pragma unroll 1
-  for (int n = 0; n < a.span; n++) {
-    i64 slice = a.first + (blockIdx.x * a.span + n) * (BLOCK / WARP) + threadIdx.x / WARP;
-    if (slice >= a.gap_at) slice += a.gap;
-    if (slice >= a.end) break;
-    Slice s(a.m, slice);
-    if constexpr (BR == 1 && BC == 1) scalar_rows<V, X, W, K, LONG ? 8 : 4>(a, s, sums);
-    else block_rows<V, X, W, K, BR, BC>(a, s, sums);
+  for (int n = 0, span = DOTS ? int(a.span) : 1; n < span; n++) {
+    int slice = int(a.first) + (n * gridDim.x + blockIdx.x) * (BLOCK / WARP) + threadIdx.x / WARP;
+    if (slice >= int(a.gap_at)) slice += int(a.gap);
+    if (slice >= int(a.end)) break;
+    rows(slice, sums);
   }
 #pragma unroll
-  for (int v = 0; v < K; v++) a.with[v].dots.finish(sums[v]);
+  for (int v = 0; v < K && DOTS; v++) a.with[v].dots.finish(sums[v]);
+}
+
+template <class V, class X, class W, int K, int BR, int BC, bool LONG = false, Dotting DOTS = ANY_DOTS>
+DEVICE void product(const ProductArgs<K>& a) {
+  each_slice<DOTS, LONG>(a, [&](int slice, double (&sums)[K][2]) {
+    Slice s(a.m, slice);
+    if constexpr (BR == 1 && BC == 1) scalar_rows<W, DOTS>(a, s, sums, [&](W (&t)[K]) { scalar_terms<V, X, LONG ? 8 : 4, W, K>(a, s, {}, t); });
+    else block_rows<V, X, W, K, BR, BC>(a, s, sums);
+  });
 }
 
 // The names hold the number of vectors, the block's shape, and the kinds of the matrix and of x.
 // Shapes and kinds without an instance of their own take the general one.
-#define PRODUCT(K, shape, kinds, V, X, W, ...) \
-  KERNEL(product##K##_##shape##_##kinds, ProductArgs<K>) { product<V, X, W, K, __VA_ARGS__>(a); }
+// One vector times large blocks has few rows, and gains from having a whole block in flight.
+constexpr int resident(int k, int area, int bytes) { return k > 1 || area < 16 ? 0 : area < 25 && bytes == 4 ? 4 : bytes == 4 ? 3 : 2; }
+#define PRODUCT(K, shape, kinds, V, X, W, BR, BC, ...)                                            \
+  BOUNDED_KERNEL(resident(K, BR * BC, sizeof(W)), product##K##_##shape##_##kinds, ProductArgs<K>) { \
+    product<V, X, W, K, BR, BC, ##__VA_ARGS__>(a);                                                \
+  }
 #define NARROW_PRODUCTS(K, shape, ...) PRODUCT(K, shape, ff, float, float, float, __VA_ARGS__)
 #define CYCLE_PRODUCTS(K, shape, ...)                       \
   NARROW_PRODUCTS(K, shape, __VA_ARGS__)                    \
@@ -247,6 +343,7 @@ DEVICE void product(const ProductArgs<K>& a) {
 
 PRODUCTS(1, any, 0, 0)
 PRODUCTS(1, 1x1, 1, 1)
+NARROW_PRODUCTS(1, bare, 1, 1, false, NO_DOTS)
 PRODUCTS(1, 2x2, 2, 2)
 NARROW_PRODUCTS(1, 2x3, 2, 3)
 NARROW_PRODUCTS(1, 3x2, 3, 2)

@@ -14,7 +14,7 @@ struct ScanArgs {
 
 DEVICE i64 scan_start(const ScanArgs& a, int tile) { return ((blockIdx.x * a.span + tile) * BLOCK + threadIdx.x) * SCAN_ITEMS; }
 
-KERNEL(scan_blocks, ScanArgs) {
+DEVICE void scan_block(const ScanArgs& a) {
   i64 sum = 0, most = 0;
   for (int tile = 0; tile < a.span; tile++) {
     i64 first = scan_start(a, tile);
@@ -28,8 +28,12 @@ KERNEL(scan_blocks, ScanArgs) {
   if (threadIdx.x == 0) a.blocks[2 * blockIdx.x] = sum, a.blocks[2 * blockIdx.x + 1] = most;
 }
 
+KERNEL(scan_blocks, ScanArgs) { scan_block(a); }
+
+// A single block needs no launch of scan_blocks.
 KERNEL(scan_apply, ScanArgs) {
   __shared__ unsigned warps[BLOCK / WARP];
+  if (gridDim.x == 1) scan_block(a);
   i64 before = 0, most = 0;
   for (unsigned b = threadIdx.x; b <= blockIdx.x; b += BLOCK) {
     before += b < blockIdx.x ? a.blocks[2 * b] : 0;

@@ -75,34 +75,58 @@ struct Term {
 
 constexpr int PER_THREAD = 4;
 
-// Each block takes span consecutive tiles of BLOCK * PER_THREAD elements.
-struct CombineArgs { Vector y, copy; Term terms[3]; Dots dots; i64 n, span; };
+// The blocks take span turns at tiles of BLOCK * PER_THREAD elements.
+struct CombineArgs { Vector y, copy; Term terms[3]; Dots dots; i64 n, span; float* scaled; const float* d; double alpha; };
 
-template <int TERMS>
+// An instance takes the forms from its arguments where they are ABSENT here, at the cost of many registers. Else
+// y and the first term have the form FIRST, and all other vectors the form REST. With ALSO, scaled = alpha d y.
+template <int TERMS, Form FIRST = ABSENT, Form REST = ABSENT, bool ALSO = false>
 DEVICE void combine(const CombineArgs& a) {
+  auto in = [](Vector v, Form form) { return Vector{v.data, form == ABSENT ? v.form : form}; };
   __shared__ double factor[TERMS];
   double sums[2] = {0, 0};
 #pragma unroll 1
-  for (int s = 0; s < a.span; s++) {
-    const i64 first = (blockIdx.x * a.span + s) * (BLOCK * PER_THREAD) + threadIdx.x;
-    u64 x[TERMS][PER_THREAD];
+  for (int s = 0; s < int(a.span); s++) {
+    const i64 first = (i64(s) * gridDim.x + blockIdx.x) * (BLOCK * PER_THREAD) + threadIdx.x;
+    const int left = int(min(a.n - first, i64(BLOCK * PER_THREAD)));
+    u64 x[TERMS][PER_THREAD] = {};
+    float d[PER_THREAD] = {};
 #pragma unroll
-    for (int t = 0; t < TERMS; t++)
+    for (int u = 0; u < PER_THREAD; u++) {
+      if (u * BLOCK >= left) continue;
 #pragma unroll
-      for (int u = 0; u < PER_THREAD; u++) x[t][u] = a.terms[t].x.bits(first + u * BLOCK < a.n ? first + u * BLOCK : 0);
+      for (int t = 0; t < TERMS; t++) x[t][u] = in(a.terms[t].x, t ? REST : FIRST).bits(first + u * BLOCK);
+      if (ALSO) d[u] = __ldg(a.d + first + u * BLOCK);
+    }
     if (s == 0) {
 #pragma unroll
       for (int t = 0; t < TERMS; t++)
         if (threadIdx.x == WARP * t) factor[t] = a.terms[t].factor();
       __syncthreads();
     }
+    double y[PER_THREAD] = {};
+#pragma unroll
+    for (int u = 0; u < PER_THREAD; u++)
+#pragma unroll
+      for (int t = 0; t < TERMS; t++) y[u] += factor[t] * in(a.terms[t].x, t ? REST : FIRST).value(x[t][u]);
+#pragma unroll
+    for (int k = 0; k < 2; k++) {
+      const int form = int(a.dots.with[k].form);
+      if (form == ABSENT) break;
+      u64 with[PER_THREAD] = {};
+#pragma unroll
+      for (int u = 0; u < PER_THREAD; u++)
+        if (u * BLOCK < left && form != RESULT) with[u] = in(a.dots.with[k], REST).bits(first + u * BLOCK);
+#pragma unroll
+      for (int u = 0; u < PER_THREAD; u++)
+        if (u * BLOCK < left) sums[k] += y[u] * (form == RESULT ? y[u] : in(a.dots.with[k], REST).value(with[u]));
+    }
 #pragma unroll
     for (int u = 0; u < PER_THREAD; u++) {
-      const i64 i = first + u * BLOCK;
-      double y = 0;
-#pragma unroll
-      for (int t = 0; t < TERMS; t++) y += factor[t] * a.terms[t].x.value(x[t][u]);
-      if (i < a.n) a.dots.add(sums, i, y), a.y.set(i, y), a.copy.set(i, y);
+      if (u * BLOCK >= left) continue;
+      in(a.y, FIRST).set(first + u * BLOCK, y[u]);
+      if (a.copy.data) in(a.copy, REST).set(first + u * BLOCK, y[u]);
+      if (ALSO) a.scaled[first + u * BLOCK] = float(a.alpha) * (d[u] * float(y[u]));
     }
   }
   a.dots.finish(sums);
@@ -111,6 +135,11 @@ DEVICE void combine(const CombineArgs& a) {
 KERNEL(combine_1, CombineArgs) { combine<1>(a); }
 KERNEL(combine_2, CombineArgs) { combine<2>(a); }
 KERNEL(combine_3, CombineArgs) { combine<3>(a); }
+KERNEL(combine_2ff, CombineArgs) { combine<2, NARROW, NARROW>(a); }
+KERNEL(combine_2df, CombineArgs) { combine<2, WIDE, NARROW>(a); }
+KERNEL(combine_3dd, CombineArgs) { combine<3, WIDE, WIDE>(a); }
+KERNEL(combine_2also, CombineArgs) { combine<2, NARROW, NARROW, true>(a); }
+KERNEL(combine_3also, CombineArgs) { combine<3, NARROW, NARROW, true>(a); }
 
 struct ScaleRowsArgs { Vector y, d, x; double alpha; i64 size; Dots dots; i64 n, span; };
 
@@ -132,7 +161,7 @@ KERNEL(scale_rows, ScaleRowsArgs) {
   const int size = int(a.size);
   double sums[2] = {0, 0};
   for (int s = 0; s < a.span; s++) {
-    const i64 first = (blockIdx.x * a.span + s) * (BLOCK * PER_THREAD) + threadIdx.x;
+    const i64 first = (i64(s) * gridDim.x + blockIdx.x) * (BLOCK * PER_THREAD) + threadIdx.x;
     double y[PER_THREAD] = {};
 #pragma unroll 1
     for (int c = 0; c < size; c++) {

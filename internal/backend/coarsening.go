@@ -30,7 +30,7 @@ type CoarseningKernels interface {
 	Spread(seen, keys Buffer, s Matrix, fresh bool)
 	// Decide copies keys to next, but an undecided row turns Fine if the largest of seen over it and
 	// its connections is Coarse, and Coarse if that is at most its own key.
-	// If a row stays undecided, pending[0] is set to round.
+	// If a row stays undecided, pending[0] is set to round. next may be keys, unless seen is.
 	Decide(next, keys, seen Buffer, s Matrix, pending Buffer, round int)
 	// Inject returns the rows × (coarse points) matrix with a 1 for each coarse point.
 	Inject(keys Buffer, rows int) Matrix

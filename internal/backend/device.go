@@ -28,6 +28,8 @@ type Matrix struct {
 	Ptr, Col   Buffer // Int32
 	Val        Buffer // each block row by row
 	Longest    int    // about the most blocks in a row, to share out the work; 0 if unknown
+	// Loose says that the rows lie in any order, with a start and an end each in Ptr. See Multiplication.
+	Loose bool
 }
 
 // NNZ returns the number of stored blocks.
@@ -74,7 +76,8 @@ func Hash(x uint32) uint32 {
 }
 
 // SetBits returns first plus the position of each bit that is set, ascending.
-func SetBits[T int32 | uint32](bitmap []T, first int) (list []int32) {
+func SetBits[T int32 | uint32](bitmap []T, first int) []int32 {
+	list := make([]int32, 0, countBits(bitmap))
 	for w, word := range bitmap {
 		for set := uint32(word); set != 0; set &= set - 1 {
 			list = append(list, int32(first+32*w+bits.TrailingZeros32(set)))
@@ -85,10 +88,15 @@ func SetBits[T int32 | uint32](bitmap []T, first int) (list []int32) {
 
 // FewSetBits is SetBits from 0, unless more than most are set.
 func FewSetBits(bitmap []int32, most int) ([]int32, bool) {
-	for _, word := range bitmap {
-		if most -= bits.OnesCount32(uint32(word)); most < 0 {
-			return nil, false
-		}
+	if countBits(bitmap) > most {
+		return nil, false
 	}
 	return SetBits(bitmap, 0), true
+}
+
+func countBits[T int32 | uint32](bitmap []T) (n int) {
+	for _, word := range bitmap {
+		n += bits.OnesCount32(uint32(word))
+	}
+	return n
 }

@@ -13,6 +13,8 @@ type Link interface {
 	// Send makes at once those transfers of a swap that it can make faster than the host, and returns
 	// the others. Only the ranks that they name take part. It cannot be recorded.
 	Send(out, in []Transfer) (outLeft, inLeft []Transfer)
+	// Direct reports whether each rank's kernels can read all others' memory. Only then may a Transfer have an Index.
+	Direct() bool
 	// Route says how the programs so far are replayed.
 	Route() Route
 	// Close frees the link, and leaves its programs to the host. It waits for no other rank.
@@ -23,6 +25,21 @@ type Link interface {
 type Transfer struct {
 	Peer   int
 	Buffer Buffer
+	Picks  // of one that is sent
+}
+
+// Picks is the items of Width elements that Index names. Without an Index it stands for a whole buffer.
+type Picks struct {
+	Index Buffer
+	Width int
+}
+
+// Bytes returns the size of what is picked from b.
+func (p Picks) Bytes(b Buffer) int {
+	if p.Index.Present() {
+		return p.Index.Len * p.Width * b.Kind.Size()
+	}
+	return b.Bytes()
 }
 
 // Swap is an exchange of buffers with peers.

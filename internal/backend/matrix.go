@@ -47,8 +47,8 @@ type MatrixKernels interface {
 	// Renumber maps each column c in [lo, hi) to c + shift, and any other to to[k], where from[k] = c.
 	// from ascends.
 	Renumber(col Buffer, lo, hi, shift int, from, to Buffer)
-	// Boundary returns the rows that have a column at or past owned, ascending.
-	Boundary(a Matrix, owned int) []int32
+	// Reaching returns the rows that have a column in [lo, hi), ascending.
+	Reaching(a Matrix, lo, hi int) []int32
 	// Occurring returns the columns at or past first that have an entry, ascending.
 	Occurring(a Matrix, first int) []int32
 }
@@ -65,6 +65,12 @@ type Multiplication struct {
 	// AnyOrder lets the rows come out in an order that varies from run to run. That is harmless
 	// for the right factor of another product, whose sums follow the left factor's order.
 	AnyOrder bool
+	// Interim says that the product only serves as the right factor of another, as it must with AnyOrder.
+	Interim bool
+	// Loose, with AnyOrder, allows a Loose result, which can only be the right factor of a product, or give SelectRows
+	// some Loose rows. Its buffers then have room behind them for about Spare rows more.
+	Loose bool
+	Spare int
 	// Structure, if set, is filled by the first product and speeds up later ones of the same patterns.
 	Structure *Structure
 	// Often says that many such products will follow, so that Structure may take more memory.

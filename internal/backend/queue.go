@@ -36,6 +36,8 @@ type Queue interface {
 	Upload(dst Buffer, src []byte)
 	// Download waits for the queue and copies src to dst, of the same size.
 	Download(dst []byte, src Buffer)
+	// DownloadDuring is Download and then f, but waits only for the work before f's. f only launches kernels, which leave src as it is.
+	DownloadDuring(dst []byte, src Buffer, f func())
 	// Copy copies src to dst, of the same size.
 	Copy(dst, src Buffer)
 	// Zero clears dst.
@@ -74,6 +76,9 @@ type Ticket any
 type Parcel struct {
 	Dst, Src Buffer
 	Ready    Ticket
+	// Direct says that the two queues are on a Link that is so. Only then may Src be picked from.
+	Direct bool
+	Picks
 }
 
 // Usage is the memory that a queue holds, in bytes.

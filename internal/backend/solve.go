@@ -7,6 +7,10 @@ type SolveKernels interface {
 	Pack(a Matrix, kind Kind, owned int) *Operator
 	// Unpack returns a copy of the matrix that was packed. If a has no Val, nor has that.
 	Unpack(a *Operator) Matrix
+	// Abridge prepares short for the other Readings, and gives it the values of a. That is a square operator, scalar
+	// or of 3 × 3 blocks. short is a itself if that is in float32, and else has its pattern and a Val of float32.
+	// Calling it again after new values allocates nothing.
+	Abridge(short, a *Operator, also Abridging)
 	// RowWeights returns 1 over the largest magnitude of each row of an operator in float64, or 1 for a row of zeros.
 	RowWeights(a *Operator) Buffer
 	// Refill gives an operator of square blocks in float64 new values, and waits for their drift.
@@ -35,25 +39,38 @@ type Operator struct {
 	Matrix
 	// Shift is log₂ of the threads that share a row, on devices that have such.
 	Shift int
-	// The rows [InteriorLo, InteriorHi) have no ghosts.
+	// The rows [InteriorLo, InteriorHi) have no ghosts, on devices that overlap their exchange.
 	InteriorLo, InteriorHi int
+	// Reading is how products with float32 vectors take the values. All but Plain need Abridge, which fills Extras.
+	Reading Reading
+	Extras  [4]Buffer
 }
 
-// LongestInterior returns the longest run of rows that avoids the ascending boundary rows.
-func LongestInterior(rows int, boundary []int32) (lo, hi int) {
-	start := 0
-	for k := 0; k <= len(boundary); k++ {
-		end := rows
-		if k < len(boundary) {
-			end = int(boundary[k])
-		}
-		if end-start > hi-lo {
-			lo, hi = start, end
-		}
-		start = end + 1
-	}
-	return lo, hi
+// Abridging is what Abridge gives besides, for a scalar matrix. The buffers may be absent.
+type Abridging struct {
+	Weights Buffer // receives the RowWeights of a matrix in float64
+	Inverse Buffer // receives InvertDiagonal with l1 and Floor, in float32
+	Floor   float64
 }
+
+// Reading is a way to multiply by an operator in float32.
+type Reading int
+
+// The readings.
+const (
+	Plain Reading = iota
+	// Differences takes row i as s_i x_i + Σ a_ij (x_j − x_i), for its sum s_i. Rounding errors are then in
+	// proportion to x's differences, and leave small eigenvalues intact. It is for a scalar matrix abridged from float64.
+	Differences
+	// Rough lets the device save bytes by rounding the sums to 2⁻⁹, and the a_ij in that form to 2⁻¹⁰ of their row's largest.
+	Rough
+)
+
+// Buffers returns the operator's memory.
+func (a *Operator) Buffers() []Buffer { return append(a.Matrix.Buffers(), a.Extras[:]...) }
+
+// Free releases the operator.
+func (a *Operator) Free(q Queue) { q.Free(a.Buffers()...) }
 
 // Part selects rows of a product, so that the exchange of ghosts can overlap it.
 type Part int
@@ -75,6 +92,21 @@ type Product struct {
 	Y, X, B, D, U Buffer
 	Alpha         float64
 	Dots          Dots
+	Also          Scaling
+}
+
+// Scaling is a second result, Y = Alpha D times the first, for a diagonal D. All are float32. It saves ScaleRows a pass.
+// Without a Y there is none.
+type Scaling struct {
+	Y, D  Buffer
+	Alpha float64
+}
+
+// After computes s from x, for a kernel that has not.
+func (s Scaling) After(d SolveKernels, x Buffer) {
+	if s.Y.Present() {
+		d.ScaleRows(s.Y, s.Alpha, s.D, 1, x, Dots{})
+	}
 }
 
 // Dots asks a kernel for the inner products of its result Y: Out[k] = Y · With[k], in float64
@@ -97,6 +129,7 @@ type Combination struct {
 	Y, Copy Buffer
 	Terms   [3]Term
 	Dots    Dots
+	Also    Scaling
 	// Discard computes only the dots, and leaves Y as it is.
 	Discard bool
 }

@@ -6,26 +6,33 @@ import (
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
 
-// Multiply returns a b. Each rank fetches the rows of b that its ghosts stand for.
+// Multiply returns a b. Each rank fetches the rows of b that its ghosts stand for. A b from a product in AnyOrder
+// can only be freed afterwards.
 func Multiply(a, b Matrix, how backend.Multiplication) Matrix {
 	r, dev := a.Rank, a.Rank.Dev
+	// Loose rows can only be sent to a device of the same type.
+	how.Loose, how.Spare = how.AnyOrder && (!r.Distributed() || r.direct() || r.Linked()), 2*len(a.Ghosts)
 	if !r.Distributed() {
 		return NewMatrix(r, dev.Multiply(a.Matrix, b.Matrix, how), a.RowLayout, b.ColLayout, nil)
 	}
 	h := a.halo()
-	wanted := make([][]int32, len(h.out.peer))
-	for k := range wanted {
-		wanted[k] = h.wanted[h.out.start[k]:h.out.start[k+1]]
+	extended, arrived := b.stack(h.out, h.wanted, h.in.peer, false)
+	occurring := [][]int64{b.Ghosts}
+	for _, s := range arrived {
+		occurring = append(occurring, s.global)
 	}
-	var cols *numbering
-	extended, _ := b.stack(h.out.peer, wanted, h.in.peer, 0, func(occurring [][]int64) (int, func([]int64) []int32) {
-		lo, hi := r.Range(b.ColLayout)
-		cols = newNumbering(lo, hi, occurring...)
-		return cols.columns(), cols.local
-	})
+	lo, hi := r.Range(b.ColLayout)
+	cols := newNumbering(lo, hi, occurring...)
+	extended.Cols = cols.columns()
+	b.renumber(extended.Col.Slice(0, b.NNZ()), 0, cols.local(b.Ghosts))
+	renumberArrivals(dev, arrived, cols.local)
 	product := NewMatrix(r, dev.Multiply(a.Matrix, extended, how), a.RowLayout, b.ColLayout, cols.ghosts)
-	extended.Free(dev)
-	if how.AnyOrder { // it is only passed on, so spare ghosts cost nothing
+	for k, buffer := range extended.Buffers() {
+		if buffer.Block != b.Buffers()[k].Block {
+			dev.Free(buffer)
+		}
+	}
+	if how.AnyOrder || how.Interim { // it is only passed on, so spare ghosts cost nothing
 		return product
 	}
 	return product.pruned()
@@ -45,29 +52,32 @@ func Transpose(a Matrix) Matrix {
 		return NewMatrix(r, dev.Transpose(a.Matrix, a.Cols), a.ColLayout, a.RowLayout, nil)
 	}
 	h := a.halo()
-	rows := dev.Boundary(a.Matrix, a.Owned())
-	defer backend.Draw(dev, 24*int64(len(rows)*len(h.in.peer)), "the lists of another partition's rows").Close()
-	// All columns that are not owned become one, which the transpose leaves out.
+	var way route
+	lists := make([][]int32, len(h.in.peer))
+	for k, peer := range h.in.peer {
+		lists[k] = dev.Reaching(a.Matrix, a.Owned()+h.in.start[k], a.Owned()+h.in.start[k+1])
+		way.add(peer, len(lists[k]))
+	}
+	rows := slices.Concat(lists...)
+	defer backend.Draw(dev, 24*int64(len(rows)), "the lists of another partition's rows").Close()
+	extended, arrived := a.stack(way, rows, h.out.peer, true)
+	ghosts := make([]int64, 0, extended.Rows-a.Rows)
 	lo, hi := r.Range(a.ColLayout)
-	extended, arrived := a.stack(h.in.peer, slices.Repeat([][]int32{rows}, len(h.in.peer)), h.out.peer, 0, func([][]int64) (int, func([]int64) []int32) {
-		return a.Owned() + 1, func(ids []int64) []int32 {
-			cols := make([]int32, len(ids))
-			for k, id := range ids {
-				if id < lo || id >= hi {
-					id = hi
-				}
-				cols[k] = int32(id - lo)
+	renumberArrivals(dev, arrived, func(ids []int64) []int32 {
+		cols := make([]int32, len(ids))
+		for k, id := range ids {
+			if cols[k] = int32(id - lo); id < lo || id >= hi { // the transpose leaves it out
+				cols[k] = int32(hi - lo)
 			}
-			return cols
 		}
+		return cols
 	})
-	var ghosts []int64
 	for _, s := range arrived {
 		for _, i := range s.numbers {
 			ghosts = append(ghosts, a.RowLayout[s.peer]+int64(i))
 		}
 	}
-	transpose := NewMatrix(r, dev.Transpose(extended, a.Owned()), a.ColLayout, a.RowLayout, ghosts)
-	extended.Free(dev)
-	return transpose.pruned()
+	defer extended.Free(dev)
+	extended.Cols++
+	return NewMatrix(r, dev.Transpose(extended, a.Owned()), a.ColLayout, a.RowLayout, ghosts)
 }

@@ -62,10 +62,12 @@ func newHalo(r Rank, l Layout, ghosts []int64) *halo {
 			askers = append(askers, peer)
 		}
 	}
+	var lists [][]int32
 	for k, request := range r.Comm.Exchange(h.in.peer, requests, askers) {
 		h.out.add(askers[k], len(request)/4)
-		h.wanted = append(h.wanted, backend.FromBytes[int32](request)...)
+		lists = append(lists, backend.FromBytes[int32](request))
 	}
+	h.wanted = slices.Concat(lists...)
 	return h
 }
 
@@ -105,10 +107,15 @@ func (e *Exchanger) fillDuring(v backend.Buffer, overlap func()) {
 		return
 	}
 	outbox, ghosts := e.sides(v)
-	if outbox.Len > 0 {
+	out := e.out.over(outbox, e.width)
+	if e.reachable() {
+		for k, index := range e.out.over(e.index, 1) {
+			out[k].Buffer, out[k].Picks = v, backend.Picks{Index: index.Buffer, Width: e.width}
+		}
+	} else if outbox.Len > 0 {
 		e.Dev.Gather(outbox, v, e.index, e.width)
 	}
-	e.swap(e.out.over(outbox, e.width), e.in.over(ghosts, e.width), overlap)
+	e.swap(out, e.in.over(ghosts, e.width), overlap)
 }
 
 // AddBack adds the ghosts of a vector of counts to their owners' entries.

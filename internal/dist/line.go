@@ -10,10 +10,8 @@ import (
 )
 
 // TransportVariable names the environment variable that says who drives the exchanges of an
-// iteration: "host" or "device".
+// iteration: "device", which is the default, or "host".
 const TransportVariable = "AMGSRV_TRANSPORT"
-
-const defaultTransport = "host"
 
 // Line is a rank's link to the others' devices, if it has one. It outlasts communicators, because
 // a link between processes is slow to make. The zero Line leaves all exchanges to the host.
@@ -48,7 +46,7 @@ const (
 	linked
 )
 
-// Connect links the devices of a rank that is Over a line, if all ranks ask for that and can. The programs
+// Connect links the devices of a rank that is Over a line, if all ranks allow that and can. The programs
 // recorded so far must have been released.
 func (r Rank) Connect() {
 	if !r.Distributed() {
@@ -61,7 +59,7 @@ func (r Rank) Connect() {
 	}
 	linker, able := r.Dev.(backend.Linker)
 	state := int64(linked)
-	switch choice := cmp.Or(os.Getenv(TransportVariable), defaultTransport); {
+	switch choice := cmp.Or(os.Getenv(TransportVariable), "device"); {
 	case choice != "host" && choice != "device":
 		backend.Failf("%s is %q, and must be host or device", TransportVariable, choice)
 	case !able:
@@ -84,9 +82,9 @@ func (r Rank) Connect() {
 	case least == unable:
 		l.why = fmt.Sprintf("partition %d is not on a GPU", rank)
 	case slices.Max(states) == unasked:
-		l.why = TransportVariable + "=device was not asked for"
+		l.why = TransportVariable + "=host was asked for"
 	case least == unasked:
-		l.why = fmt.Sprintf("rank %d lacks %s=device", rank, TransportVariable)
+		l.why = fmt.Sprintf("rank %d has %s=host", rank, TransportVariable)
 	case least == refused:
 		l.why = cmp.Or(l.why, fmt.Sprintf("the device of rank %d could not be linked", rank))
 	case inProcess:

@@ -81,19 +81,27 @@ func (r Rank) Together(programs ...func()) {
 // Forget drops the joint recordings, once the device has released them.
 func (r Rank) Forget() { clear(r.lockstep.joint) }
 
+// applyTogether shares one pass among the products of each operator.
 func applyTogether(waiting []waitingProduct) {
-	a, products := waiting[0].a, make([]backend.Product, len(waiting))
-	for k, w := range waiting {
+	if len(waiting) == 0 {
+		return
+	}
+	var products []backend.Product
+	var others []waitingProduct
+	a := waiting[0].a
+	for _, w := range waiting {
 		if w.a != a {
-			backend.Failf("dist: programs in lockstep ask for different products")
+			others = append(others, w)
+			continue
 		}
-		products[k] = w.p
+		products = append(products, w.p)
 		a.exchanger.Fill(w.p.X)
 	}
 	a.Rank.Dev.Products(a.local, products)
 	for _, p := range products {
 		a.Rank.Sum(p.Dots)
 	}
+	applyTogether(others)
 }
 
 // interleave runs each body until it calls *stop or ends, serves those that have stopped, and repeats.

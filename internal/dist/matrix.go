@@ -131,9 +131,9 @@ func renumber(dev backend.Device, col backend.Buffer, lo, hi, shift int, from, t
 	if shift == 0 && len(from) == 0 {
 		return
 	}
-	keys, values := backend.Put(dev, from), backend.Put(dev, to)
-	dev.Renumber(col, lo, hi, shift, keys, values)
-	dev.Free(keys, values)
+	table := backend.Put(dev, slices.Concat(from, to))
+	dev.Renumber(col, lo, hi, shift, table.Slice(0, len(from)), table.Slice(len(from), table.Len))
+	dev.Free(table)
 }
 
 // pruned drops the ghosts that no entry uses. It changes a's columns in place.

@@ -29,32 +29,37 @@ func (n *numbering) gap(id int64) int64 {
 
 func newNumbering(lo, hi int64, lists ...[]int64) *numbering {
 	n := &numbering{lo: lo, hi: hi}
-	eachOutside := func(visit func(id int64)) {
-		for _, list := range lists {
-			for _, id := range list {
-				if id < lo || id >= hi {
-					visit(id)
-				}
+	count, least, most := int64(0), int64(math.MaxInt64), int64(0)
+	for _, list := range lists {
+		for _, id := range list {
+			if id < lo || id >= hi {
+				count, least, most = count+1, min(least, n.gap(id)), max(most, n.gap(id))
 			}
 		}
 	}
-	count, least, most := int64(0), int64(math.MaxInt64), int64(0)
-	eachOutside(func(id int64) { count, least, most = count+1, min(least, n.gap(id)), max(most, n.gap(id)) })
 	if count == 0 {
 		return n
 	}
 	words := (most-least)/64 + 1
 	if words > 8*count {
-		eachOutside(func(id int64) { n.ghosts = append(n.ghosts, id) })
+		n.ghosts = slices.DeleteFunc(slices.Concat(lists...), func(id int64) bool { return id >= lo && id < hi })
 		slices.Sort(n.ghosts)
-		n.ghosts = slices.Compact(n.ghosts)
+		n.ghosts = slices.Clip(slices.Compact(n.ghosts))
 		return n
 	}
 	n.base, n.bitmap, n.before = least, make([]uint64, words), make([]int32, words)
-	eachOutside(func(id int64) {
-		at := uint64(n.gap(id) - least)
-		n.bitmap[at/64] |= 1 << (at % 64)
-	})
+	for _, list := range lists {
+		for _, id := range list {
+			if at := uint64(n.gap(id) - least); id < lo || id >= hi {
+				n.bitmap[at/64] |= 1 << (at % 64)
+			}
+		}
+	}
+	distinct := 0
+	for _, word := range n.bitmap {
+		distinct += bits.OnesCount64(word)
+	}
+	n.ghosts = make([]int64, 0, distinct)
 	for w, word := range n.bitmap {
 		n.before[w] = int32(len(n.ghosts))
 		for ; word != 0; word &= word - 1 {

@@ -130,8 +130,13 @@ func (r Rank) Whole(part backend.Buffer) []float64 {
 
 // Share completes a vector of which each rank has computed its own range. It can be recorded.
 func (r Rank) Share(v backend.Buffer, l Layout, width int) {
+	out, in := r.sharing(v, l, width)
+	r.swap(out, in, func() {})
+}
+
+// sharing returns the transfers of Share.
+func (r Rank) sharing(v backend.Buffer, l Layout, width int) (out, in []transfer) {
 	part := func(k int) backend.Buffer { return v.Slice(int(l[k])*width, int(l[k+1])*width) }
-	var out, in []transfer
 	own := part(r.Comm.Rank())
 	for peer := range r.Comm.Size() {
 		if peer == r.Comm.Rank() {
@@ -144,5 +149,5 @@ func (r Rank) Share(v backend.Buffer, l Layout, width int) {
 			in = append(in, transfer{Peer: peer, Buffer: part(peer)})
 		}
 	}
-	r.swap(out, in, func() {})
+	return out, in
 }

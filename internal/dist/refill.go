@@ -9,15 +9,31 @@ import (
 // follower is what Refill keeps up to date besides an operand's packed matrix, and what it compares with.
 type follower struct {
 	narrow, inverse     backend.Buffer
+	abridged            *Operator      // in place of narrow
 	sizes, firstInverse backend.Buffer // from the first Refill on
 	first               backend.Drift
 }
 
 // Attach makes Refill carry along a copy of the packed matrix from As, and the inverse of its diagonal blocks.
 func (o *Operand) Attach(twin *Operator, inverse backend.Buffer) {
-	if o.inverse = inverse; twin.local != o.packed.local {
+	switch o.inverse = inverse; {
+	case twin.local == o.packed.local:
+	case twin.local.Reading == backend.Plain:
 		o.narrow = twin.local.Val
+	default:
+		o.abridged = twin
 	}
+}
+
+// Differences returns an attached copy of a scalar matrix with the reading of that name, or nil if there is none.
+func (o *Operand) Differences() *Operator {
+	if o.abridged == nil || !o.abridged.local.Scalar() {
+		return nil
+	}
+	a := *o.abridged
+	a.local = new(*a.local)
+	a.local.Reading = backend.Differences
+	return &a
 }
 
 // Change is how far a matrix has moved since it was packed or rebased. Ratios are at least 1.
@@ -48,6 +64,9 @@ func (o *Operand) Refill(values backend.Buffer, scale float64, weights backend.B
 	}
 	now := r.merged(r.Dev.Refill(a, backend.Refilling{Values: values, Expanded: !o.padded, Scale: scale, Sizes: o.sizes,
 		Copy: o.narrow, Weights: weights, Inverse: o.inverse, FirstInverse: o.firstInverse}))
+	if o.abridged != nil {
+		r.Dev.Abridge(o.abridged.local, a, backend.Abridging{Weights: o.abridged.weights})
+	}
 
 	nodes := float64(o.rows.RowLayout.Total())
 	rows := nodes * float64(a.BR)

@@ -12,18 +12,20 @@ import (
 type shipment struct {
 	peer          int
 	rows, entries int
-	local         []int32 // the columns that occur, as the sender numbers them, ascending
-	global        []int64 // their global numbers
-	numbers       []int32 // of the rows, on the sender
+	local         []int32        // the columns that occur, as the sender numbers them, ascending
+	global        []int64        // their global numbers
+	numbers       []int32        // of the rows, on the sender, if they were asked for
+	col           backend.Buffer // where the columns have arrived
 }
 
-// ship selects rows of a, and describes them.
-func (a Matrix) ship(rows []int32) (backend.Matrix, []byte) {
+// ship selects the rows of a that both lists name, and describes them.
+func (a Matrix) ship(rows []int32, index backend.Buffer, numbered bool) (backend.Matrix, []byte) {
 	dev := a.Rank.Dev
-	index := backend.Put(dev, rows)
 	selection := dev.SelectRows(a.Matrix, index)
-	dev.Free(index)
 	local := dev.Occurring(selection, 0)
+	if !numbered {
+		rows = nil
+	}
 	header := []int64{int64(selection.Rows), int64(selection.NNZ()), int64(len(local))}
 	return selection, slices.Concat(backend.AsBytes(header), backend.AsBytes(a.global(local)), backend.AsBytes(local), backend.AsBytes(rows))
 }
@@ -32,7 +34,8 @@ func decodeShipment(peer int, message []byte) shipment {
 	header := backend.FromBytes[int64](message[:24])
 	split := 24 + 8*header[2]
 	lists := backend.FromBytes[int32](message[split:])
-	return shipment{peer, int(header[0]), int(header[1]), lists[:header[2]], backend.FromBytes[int64](message[24:split]), lists[header[2]:]}
+	return shipment{peer: peer, rows: int(header[0]), entries: int(header[1]),
+		local: lists[:header[2]], global: backend.FromBytes[int64](message[24:split]), numbers: lists[header[2]:]}
 }
 
 func (a Matrix) global(cols []int32) []int64 {
@@ -49,89 +52,121 @@ func (a Matrix) global(cols []int32) []int64 {
 	return global
 }
 
-// A renumbering gives the local columns of a stacked matrix. It first sees all that occur.
-type renumbering func(occurring [][]int64) (columns int, local func(ids []int64) []int32)
+// ends returns the part of Ptr that belongs to the rows [lo, hi) alone.
+func ends(a backend.Matrix, lo, hi int) backend.Buffer {
+	if a.Loose {
+		return a.Ptr.Slice(2*lo, 2*hi)
+	}
+	return a.Ptr.Slice(lo+1, hi+1)
+}
 
-// stack sends rows[k] of a to rank to[k], and returns a copy of a's rows together with those
-// from the ranks in from, a's own coming after the first before of those. It also returns what arrived.
-func (a Matrix) stack(to []int, rows [][]int32, from []int, before int, number renumbering) (backend.Matrix, []shipment) {
-	r, dev, area := a.Rank, a.Rank.Dev, a.Area()
+// stack sends some rows of a along a route, and returns a's rows followed by those from the ranks in from. It also returns
+// what arrived, whose columns are still their senders'. The result shares those buffers of a Loose matrix that have the room.
+func (a Matrix) stack(way route, rows []int32, from []int, numbered bool) (backend.Matrix, []shipment) {
+	r, dev, area, to := a.Rank, a.Rank.Dev, a.Area(), way.peer
 	selections, messages := make([]backend.Matrix, len(to)), make([][]byte, len(to))
 	lists := dev.Host().Open()
 	defer lists.Close()
 	var out, in []transfer
+	index := backend.Put(dev, rows)
+	defer dev.Free(index)
 	for k, peer := range to {
-		s, message := a.ship(rows[k])
+		lo, hi := way.start[k], way.start[k+1]
+		s, message := a.ship(rows[lo:hi], index.Slice(lo, hi), numbered)
 		if err := lists.Take(4*int64(len(message)), "the lists of another partition's columns"); err != nil { // the receiver's too
 			backend.Fail(err)
 		}
 		selections[k], messages[k] = s, message
-		out = append(out, transfer{Peer: peer, Buffer: s.Ptr.Slice(1, s.Rows+1)}, transfer{Peer: peer, Buffer: s.Col}, transfer{Peer: peer, Buffer: s.Val})
+		out = append(out, transfer{Peer: peer, Buffer: ends(s, 0, s.Rows)}, transfer{Peer: peer, Buffer: s.Col}, transfer{Peer: peer, Buffer: s.Val})
 	}
-	var parts []shipment
-	occurring := [][]int64{a.Ghosts}
 	whole, entries := a.Matrix, int64(a.NNZ())
 	received, deliver := r.announce(to, messages, from, out, 3)
+	arrived := make([]shipment, len(from))
 	for k, message := range received {
-		s := decodeShipment(from[k], message)
-		parts, occurring = append(parts, s), append(occurring, s.global)
-		whole.Rows, entries = whole.Rows+s.rows, entries+int64(s.entries)
+		arrived[k] = decodeShipment(from[k], message)
+		whole.Rows, entries = whole.Rows+arrived[k].rows, entries+int64(arrived[k].entries)
 	}
-	parts = slices.Insert(parts, before, shipment{peer: r.Comm.Rank(), rows: a.Rows, entries: a.NNZ()})
 	backend.CheckCount(entries)
-	whole.Ptr, whole.Col, whole.Val = dev.Alloc(backend.Int32, whole.Rows+1), dev.Alloc(backend.Int32, int(entries)), dev.Alloc(backend.Float64, int(entries)*area)
-	dev.Zero(whole.Ptr.Slice(0, 1))
-
-	// each visits every part with its place: the ends of its rows, its columns and its values.
-	each := func(visit func(s shipment, own bool, start int, ends, col, val backend.Buffer)) {
-		row, entry := 1, 0
-		for k, s := range parts {
-			visit(s, k == before, entry, whole.Ptr.Slice(row, row+s.rows), whole.Col.Slice(entry, entry+s.entries), whole.Val.Slice(entry*area, (entry+s.entries)*area))
-			row, entry = row+s.rows, entry+s.entries
+	extend := func(b backend.Buffer, n int) backend.Buffer {
+		if a.Loose && b.Off == 0 && b.Block.Bytes >= n*b.Kind.Size() {
+			b.Len = n
+			return b
 		}
+		longer := dev.Alloc(b.Kind, n)
+		dev.Copy(longer.Slice(0, b.Len), b)
+		return longer
 	}
-	each(func(s shipment, own bool, _ int, ends, col, val backend.Buffer) {
-		if !own {
-			in = append(in, transfer{Peer: s.peer, Buffer: ends}, transfer{Peer: s.peer, Buffer: col}, transfer{Peer: s.peer, Buffer: val})
-			return
-		}
-		dev.Copy(ends, a.Ptr.Slice(1, a.Rows+1))
-		dev.Copy(col, a.Col)
-		dev.Copy(val, a.Val)
-	})
+	offsets := whole.Rows + 1
+	if a.Loose {
+		offsets = 2 * whole.Rows
+	}
+	whole.Ptr, whole.Col, whole.Val = extend(a.Ptr, offsets), extend(a.Col, int(entries)), extend(a.Val, int(entries)*area)
+
+	row, entry := a.Rows, a.NNZ()
+	for k, s := range arrived {
+		arrived[k].col = whole.Col.Slice(entry, entry+s.entries)
+		in = append(in, transfer{Peer: s.peer, Buffer: ends(whole, row, row+s.rows)}, transfer{Peer: s.peer, Buffer: arrived[k].col},
+			transfer{Peer: s.peer, Buffer: whole.Val.Slice(entry*area, (entry+s.entries)*area)})
+		row, entry = row+s.rows, entry+s.entries
+	}
 	deliver(in)
+	for k, s := range arrived {
+		shift(dev, in[3*k].Buffer, s.col.Off)
+	}
 	for _, s := range selections {
 		s.Free(dev)
 	}
+	return whole, arrived
+}
 
-	var local func([]int64) []int32
-	whole.Cols, local = number(occurring)
-	each(func(s shipment, own bool, start int, ends, col, _ backend.Buffer) {
-		renumber(dev, ends, 0, math.MaxInt32, start, nil, nil)
-		switch first, _ := r.Range(a.ColLayout); {
-		case !own:
-			renumber(dev, col, 0, 0, 0, s.local, local(s.global))
-		case a.Owned() > 0:
-			a.renumber(col, int(local([]int64{first})[0]), local(a.Ghosts))
-		default:
-			a.renumber(col, 0, local(a.Ghosts))
-		}
-	})
-	return whole, slices.Delete(parts, before, before+1)
+// renumberArrivals gives their columns the numbers that local finds for the global ones.
+func renumberArrivals(dev backend.Device, arrived []shipment, local func(ids []int64) []int32) {
+	var lists [][]int32
+	for _, s := range arrived {
+		lists = append(lists, s.local, local(s.global))
+	}
+	tables := backend.Put(dev, slices.Concat(lists...))
+	defer dev.Free(tables)
+	for _, s := range arrived {
+		n := len(s.local)
+		dev.Renumber(s.col, 0, 0, 0, tables.Slice(0, n), tables.Slice(n, 2*n))
+		tables = tables.Slice(2*n, tables.Len)
+	}
+}
+
+func shift(dev backend.Device, offsets backend.Buffer, by int) {
+	renumber(dev, offsets, 0, math.MaxInt32, by, nil, nil)
 }
 
 // Replicated returns a copy of the whole of a small square matrix, on every rank.
 func (a Matrix) Replicated() Matrix {
-	rows := consecutive(0, a.Rows)
-	var others []int
-	for peer := range a.Rank.Comm.Size() {
-		if peer != a.Rank.Comm.Rank() {
-			others = append(others, peer)
-		}
+	r, dev, area := a.Rank, a.Rank.Dev, a.Area()
+	entries, whole := r.Layout(a.NNZ()), a.Matrix
+	backend.CheckCount(entries.Total())
+	whole.Rows, whole.Cols, whole.Longest = int(a.RowLayout.Total()), int(a.RowLayout.Total()), 0
+	for _, longest := range AllGather(r, []int64{int64(a.Longest)}) {
+		whole.Longest = max(whole.Longest, int(longest[0]))
 	}
+	whole.Ptr, whole.Col, whole.Val = backend.Zeros(dev, backend.Int32, whole.Rows+1), dev.Alloc(backend.Int32, int(entries.Total())), dev.Alloc(backend.Float64, int(entries.Total())*area)
+
+	first := int(a.FirstRow())
+	lo, hi := r.Range(entries)
+	ownEnds, ownCol := ends(whole, first, first+a.Rows), whole.Col.Slice(int(lo), int(hi))
+	dev.Copy(ownEnds, ends(a.Matrix, 0, a.Rows))
+	dev.Copy(ownCol, a.Col)
+	dev.Copy(whole.Val.Slice(int(lo)*area, int(hi)*area), a.Val)
+	shift(dev, ownEnds, int(lo))
+	a.renumber(ownCol, first, a.ghostIDs())
+
+	var out, in [3][]transfer
+	out[0], in[0] = r.sharing(ends(whole, 0, whole.Rows), a.RowLayout, 1)
+	out[1], in[1] = r.sharing(whole.Col, entries, 1)
+	out[2], in[2] = r.sharing(whole.Val, entries, area)
+	r.send(byPeer(out[:]), byPeer(in[:]))
 	all := Layout{0, a.RowLayout.Total()}
-	whole, _ := a.stack(others, slices.Repeat([][]int32{rows}, len(others)), others, a.Rank.Comm.Rank(), func([][]int64) (int, func([]int64) []int32) {
-		return int(all.Total()), newNumbering(0, all.Total()).local
-	})
-	return NewMatrix(a.Rank.Alone(), whole, all, all, nil)
+	return NewMatrix(r.Alone(), whole, all, all, nil)
+}
+
+func byPeer(lists [][]transfer) []transfer {
+	return slices.SortedStableFunc(slices.Values(slices.Concat(lists...)), func(a, b transfer) int { return a.Peer - b.Peer })
 }

@@ -36,6 +36,9 @@ func (r Rank) direct() bool {
 	return ok && m.direct
 }
 
+// reachable reports whether their kernels can also read each other's memory.
+func (r Rank) reachable() bool { return r.direct() && r.Linked() && r.link().Direct() }
+
 // announce is Exchange for messages that describe the buffers out, of which each peer gets the given number.
 // deliver then moves those, to the places that the receivers have made. Where the hosts must
 // carry them anyway, they travel with the messages, which saves a round trip.
@@ -67,7 +70,7 @@ func (r Rank) send(out, in []transfer) {
 
 func (t *Traffic) add(sent []transfer, times int64) {
 	for _, s := range sent {
-		t.Bytes += times * int64(s.Buffer.Bytes())
+		t.Bytes += times * int64(s.Bytes(s.Buffer))
 		t.Messages += times
 	}
 }
@@ -80,7 +83,7 @@ func (r Rank) betweenDevices(m member, out, in []transfer) (start, finish func()
 	start = func() {
 		ready = r.Dev.Ticket()
 		for _, t := range out {
-			m.put(t.Peer, backend.Parcel{Src: t.Buffer, Ready: ready})
+			m.put(t.Peer, backend.Parcel{Src: t.Buffer, Ready: ready, Direct: r.reachable(), Picks: t.Picks})
 		}
 	}
 	finish = func() {
@@ -94,8 +97,10 @@ func (r Rank) betweenDevices(m member, out, in []transfer) (start, finish func()
 				m.put(t.Peer, done)
 			}
 		}
-		for _, t := range out {
-			r.Dev.Await(m.take(t.Peer))
+		for k, t := range out {
+			if done := m.take(t.Peer); k == 0 || t.Peer != out[k-1].Peer {
+				r.Dev.Await(done)
+			}
 		}
 	}
 	return start, finish

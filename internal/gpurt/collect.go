@@ -1,6 +1,8 @@
 package gpurt
 
 import (
+	"slices"
+
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/gpurt/cuda"
 )
@@ -54,17 +56,22 @@ func (q *Queue) Collect(after backend.Ticket, parcels []backend.Parcel) backend.
 	q.eager("Collect")
 	// A block that came to its place since then may share it with earlier work.
 	start, ok := after.(ticket)
-	ok = ok && start.q == q
+	beside := ok && start.q == q && q.clock > start.clock
 	for _, p := range parcels {
-		q.sameSize("Collect", p.Dst.Bytes(), p.Src.Bytes())
+		q.sameSize("Collect", p.Dst.Bytes(), p.Bytes(p.Src))
 		if p.Dst.Len > 0 && q.use(p.Dst).arrived > start.clock {
-			ok = false
+			beside = false
 		}
 	}
-	if !ok {
-		start = q.stamp(q.stream)
+	// Relays work on the side stream, also where there is nothing to overlap.
+	stream := q.stream
+	if beside || slices.ContainsFunc(parcels, func(p backend.Parcel) bool { return !p.Direct }) {
+		if !beside {
+			start = q.stamp(q.stream)
+		}
+		stream = q.side
+		q.check(q.d.Wait(stream, start.event))
 	}
-	q.check(q.d.Wait(q.side, start.event))
 	// Copies that a failure leaves behind must not write to blocks that are then freed.
 	joined := false
 	defer func() {
@@ -72,47 +79,70 @@ func (q *Queue) Collect(after backend.Ticket, parcels []backend.Parcel) backend.
 			_ = q.drain()
 		}
 	}()
+	var pieces []piece
+	var awaited backend.Ticket
 	for _, p := range parcels {
-		if p.Dst.Len > 0 {
-			q.fetch(p)
+		if p.Dst.Len == 0 {
+			continue
+		}
+		if p.Ready != awaited {
+			q.check(q.wait(stream, p.Ready))
+		}
+		awaited, pieces = p.Ready, q.fetch(p, stream, pieces)
+	}
+	if pieces != nil {
+		for _, k := range pulls(q.function("pull"), pieces) {
+			q.check(q.d.Launch(k, stream))
 		}
 	}
-	end := q.stamp(q.side)
-	q.check(q.d.Wait(q.stream, end.event))
+	end := q.stamp(stream)
+	if stream == q.side {
+		q.check(q.d.Wait(q.stream, end.event))
+	}
 	joined = true
 	return end
 }
 
-// fetch queues one copy on the side stream.
-func (q *Queue) fetch(p backend.Parcel) {
+// fetch queues one copy, or adds it to the pieces that a kernel will move.
+func (q *Queue) fetch(p backend.Parcel, stream cuda.Stream, pieces []piece) []piece {
 	dst, n := q.use(p.Dst), p.Dst.Bytes()
 	src, ok := locate(p.Src)
 	if !ok || src.q.d != q.d {
 		backend.Failf("%s: collecting from another type of device", q.Name())
 	}
-	q.check(q.wait(q.side, p.Ready))
 
 	// The lock keeps the block, and with it its queue and context, from going meanwhile.
 	src.q.mu.Lock()
 	defer src.q.mu.Unlock()
 	from := src.q.ctx
+	if q.borrow(src, stream); p.Index.Present() {
+		index, _ := locate(p.Index)
+		q.borrow(index, stream)
+	}
+	switch {
+	case p.Direct && (p.Index.Present() || n < mostPulled):
+		return append(pieces, newPiece(p.Dst, p.Src, p.Picks))
+	case from == q.ctx || src.host != nil:
+		q.check(q.d.Copy(dst.pointer(), src.pointer(), n, stream))
+	case dst.host == nil && q.relayFrom(from).access == PeerDirect:
+		q.check(from.blame(q.d.CopyPeer(dst.pointer(), q.ctx.handle, src.pointer(), from.handle, n, stream)))
+	default:
+		q.throughHost(q.relayFrom(from), dst, src.pointer(), n)
+	}
+	return pieces
+}
+
+// borrow keeps another queue's block in place for the work of a stream. That queue must be locked.
+func (q *Queue) borrow(src operand, stream cuda.Stream) {
 	if src.address == 0 {
-		q.check(from.gpu.lost())
+		q.check(src.q.ctx.gpu.lost())
 		backend.Failf("%s: collecting a buffer that %s has freed", q.Name(), src.q.Name())
 	}
 	src.lent = true
-	src.q.admit(visitor{q.resources, q.side})
+	src.q.admit(visitor{q.resources, stream})
 	if src.host != nil {
 		src.host.Retain()
 		q.borrowed = append(q.borrowed, src.host)
-	}
-	switch {
-	case from == q.ctx || src.host != nil:
-		q.check(q.d.Copy(dst.pointer(), src.pointer(), n, q.side))
-	case dst.host == nil && q.relayFrom(from).access == PeerDirect:
-		q.check(from.blame(q.d.CopyPeer(dst.pointer(), q.ctx.handle, src.pointer(), from.handle, n, q.side)))
-	default:
-		q.throughHost(q.relayFrom(from), dst, src.pointer(), n)
 	}
 }
 

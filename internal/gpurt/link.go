@@ -48,15 +48,15 @@ func (r readiness) refusal() error {
 // link is what both kinds share.
 type link struct {
 	replayer
-	q                *Queue
-	ranks            backend.Ranks
-	route            backend.Route
-	carry, addShares cuda.Function
-	closed           bool
+	q                      *Queue
+	ranks                  backend.Ranks
+	route                  backend.Route
+	carry, pull, addShares cuda.Function
+	closed                 bool
 }
 
 func (q *Queue) newLink(kind replayer, r backend.Ranks, route backend.Route) *link {
-	return &link{replayer: kind, q: q, ranks: r, route: route, carry: q.function("carry"), addShares: q.function("add_shares")}
+	return &link{replayer: kind, q: q, ranks: r, route: route, carry: q.function("carry"), pull: q.function("pull"), addShares: q.function("add_shares")}
 }
 
 // elementwise returns a launch of one of the link's kernels, for n elements.
@@ -102,7 +102,7 @@ func (e *exchange) buffers() (all []backend.Buffer) {
 	}
 	if e.starts != nil {
 		for _, t := range slices.Concat(e.starts.Out, e.starts.In) {
-			all = append(all, t.Buffer)
+			all = append(all, t.Buffer, t.Index)
 		}
 	}
 	return slices.DeleteFunc(append(all, e.sum), func(b backend.Buffer) bool { return b.Len == 0 })

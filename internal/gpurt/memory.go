@@ -83,15 +83,26 @@ func (q *Queue) grow(size int) bool {
 		ample := roundUp(max(size, min(int(q.arena.held/2), maxSlab)), pageBytes)
 		sizes = []int{min(ample, room/alignment*alignment), size}
 	}
-	for _, n := range slices.Compact(sizes) {
-		address, err := q.d.Alloc(n)
-		if !errors.Is(err, cuda.OutOfMemory) {
-			q.check(err)
-			q.arena.add(address, n)
-			return true
-		}
+	return slices.ContainsFunc(slices.Compact(sizes), q.addSlab)
+}
+
+// Reserve makes sure, if the GPU has twice the room, that the arena holds so many bytes. The driver takes about
+// as long for a small slab as for a large one.
+func (q *Queue) Reserve(bytes int64) {
+	q.eager("Reserve")
+	if more := int(bytes - q.arena.held); more > pageBytes && !q.config.Exact && q.config.MemoryMax <= 0 && q.deviceRoom() > 2*int64(more) {
+		q.addSlab(roundUp(more, pageBytes))
 	}
-	return false
+}
+
+func (q *Queue) addSlab(size int) bool {
+	address, err := q.d.Alloc(size)
+	if errors.Is(err, cuda.OutOfMemory) {
+		return false
+	}
+	q.check(err)
+	q.arena.add(address, size)
+	return true
 }
 
 // limitRoom returns the bytes that MemoryMax leaves for new slabs.

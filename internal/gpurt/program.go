@@ -42,7 +42,15 @@ type binding struct {
 }
 
 // Record stores the kernels, copies and cuts that f issues, without running them.
-func (q *Queue) Record(f func()) backend.Program { return q.record(f) }
+// It makes the graph of one without cuts at once, while the GPU is still busy with the setup.
+func (q *Queue) Record(f func()) backend.Program {
+	p := q.record(f)
+	if r := p.runs[0]; len(p.runs) == 1 && q.spilled == 0 && !q.profile.on {
+		p.bind(r)
+		q.build(r)
+	}
+	return p
+}
 
 func (q *Queue) record(f func()) *program {
 	q.eager("Record")

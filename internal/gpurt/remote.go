@@ -269,3 +269,5 @@ func (l *remote) Close() {
 		return nil
 	})
 }
+
+func (*remote) Direct() bool { return false }

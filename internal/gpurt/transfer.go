@@ -192,6 +192,31 @@ func (q *Queue) Download(dst []byte, src backend.Buffer) {
 	q.settled()
 }
 
+// DownloadDuring is Download and then f, but keeps the GPU busy with f's work while the host waits and goes on.
+func (q *Queue) DownloadDuring(dst []byte, src backend.Buffer, f func()) {
+	q.eager("Download")
+	q.sameSize("Download", len(dst), src.Bytes())
+	o := q.use(src)
+	switch ring := q.ring; {
+	case o.host != nil || len(dst) == 0 || len(dst) > leastStaging || ring == nil && q.unpinned < leastCost:
+		q.Download(dst, src)
+		f()
+	case ring != nil:
+		room := ring.buffer.Bytes()[:len(dst)]
+		q.check(q.d.Copy(cuda.Address(room), o.pointer(), len(dst), q.stream))
+		end := q.stamp(q.stream)
+		f()
+		q.check(q.d.SyncEvent(end.event))
+		copy(dst, room)
+	default:
+		q.unpinned -= leastCost
+		end := q.stamp(q.stream)
+		f()
+		q.check(q.d.Wait(q.side, end.event))
+		q.check(q.d.Read(dst, o.pointer(), q.side))
+	}
+}
+
 // direction is (*lane).upload or (*lane).download.
 type direction func(l *lane, device cuda.Pointer, host []byte) error
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/gpurt/cuda"
@@ -46,8 +47,10 @@ const (
 type message struct {
 	ranks   [2]int
 	buffers [2]backend.Buffer
+	picks   backend.Picks
+	fellows []*message // those of the receiver's swap that need no mailbox, if this one needs none
 	started [2]*cuda.Chain
-	mailbox *mailbox    // unless the sender stores into the receiver's memory
+	mailbox *mailbox    // unless the receiver reads the sender's memory
 	read    *cuda.Chain // the point from which the sender may overwrite its buffer
 	written *cuda.Chain
 }
@@ -133,6 +136,9 @@ func (l *loom) match() error {
 						m := messages[pair][seen[key]]
 						seen[key]++
 						m.buffers[side], t.messages[e.starts] = x.Buffer, append(t.messages[e.starts], m)
+						if side == sender {
+							m.picks = x.Picks
+						}
 					}
 				}
 			default:
@@ -148,7 +154,7 @@ func (l *loom) match() error {
 	for pair, list := range messages {
 		box := &mailbox{}
 		for _, m := range list {
-			if m.buffers[sender].Bytes() != m.buffers[receiver].Bytes() {
+			if m.picks.Bytes(m.buffers[sender]) != m.buffers[receiver].Bytes() {
 				return errOutOfStep
 			}
 			if !l.threads[pair[sender]].direct[pair[receiver]] {
@@ -156,6 +162,14 @@ func (l *loom) match() error {
 			}
 		}
 		box.offset = l.reserve(box.bytes)
+	}
+	for rank, t := range l.threads {
+		for _, list := range t.messages {
+			pulled := slices.DeleteFunc(slices.Clone(list), func(m *message) bool { return m.ranks[receiver] != rank || m.mailbox != nil })
+			for _, m := range pulled {
+				m.fellows = pulled
+			}
+		}
 	}
 	return nil
 }
@@ -187,12 +201,7 @@ func (l *loom) advance(rank int) error {
 	for ; t.next < len(t.p.runs); t.next++ {
 		r := t.p.runs[t.next]
 		if !t.waiting {
-			for i := range r.operations {
-				if err := r.operations[i].appendTo(t.chain); err != nil {
-					return err
-				}
-			}
-			if err := l.arrive(rank, r.exchange); err != nil {
+			if err := l.arrive(rank, r); err != nil {
 				return err
 			}
 		}
@@ -204,9 +213,30 @@ func (l *loom) advance(rank int) error {
 	return nil
 }
 
-// arrive adds a rank's part of an exchange that waits for nobody.
-func (l *loom) arrive(rank int, e *exchange) error {
-	t := l.threads[rank]
+// withShare returns a run's operations, which leave the rank's share of its sum at a place on the board.
+func (t *thread) withShare(r *run, place cuda.Pointer) []operation {
+	operations, sum := slices.Clone(r.operations), r.exchange.sum
+	if n := len(operations); n > 0 {
+		// Inner products end in this kernel, whose first field is where they go.
+		if last := &operations[n-1]; last.name == "sum_partials" && last.kernel.Words[0] == uint64(address(sum)) && last.kernel.Grid == sum.Len {
+			last.kernel.Words = slices.Concat([]uint64{uint64(place)}, last.kernel.Words[1:])
+			return operations
+		}
+	}
+	return append(operations, operation{kernel: *elementwise(t.carry, place, address(sum), sum.Bytes()/4)})
+}
+
+// arrive adds a rank's run, and the part of its exchange that waits for nobody.
+func (l *loom) arrive(rank int, r *run) error {
+	t, e, operations := l.threads[rank], r.exchange, r.operations
+	if e != nil && e.sum.Present() {
+		operations = t.withShare(r, l.board+cuda.Pointer(l.pools[t.sums].offset+rank*e.sum.Bytes()))
+	}
+	for i := range operations {
+		if err := operations[i].appendTo(t.chain); err != nil {
+			return err
+		}
+	}
 	switch {
 	case e == nil || e.finishes != nil:
 	case e.starts != nil:
@@ -223,9 +253,7 @@ func (l *loom) arrive(rank int, e *exchange) error {
 		}
 	default:
 		p := l.pools[t.sums]
-		err := t.chain.Launch(elementwise(t.carry, l.board+cuda.Pointer(p.offset+rank*e.sum.Bytes()), address(e.sum), e.sum.Bytes()/4))
 		p.stored = append(p.stored, t.here())
-		return err
 	}
 	return nil
 }
@@ -263,6 +291,9 @@ func (t *thread) here() *cuda.Chain { return t.chain.Fork(t.q.ctx.handle) }
 
 // deliver adds the kernels of a message that both sides have started.
 func (l *loom) deliver(m *message) error {
+	if m.mailbox == nil {
+		return l.pull(m.fellows)
+	}
 	m.read, m.written = m.started[sender], m.started[receiver]
 	src, dst := m.buffers[sender], m.buffers[receiver]
 	if src.Len == 0 {
@@ -275,14 +306,31 @@ func (l *loom) deliver(m *message) error {
 		}
 		return t.q.ctx.within(func() error { return chain.LaunchUrgent(elementwise(t.carry, to, from, src.Bytes()/4)) })
 	}
-	if m.mailbox == nil {
-		m.written = m.read
-		return carry(sender, address(dst), address(src), m.started[receiver])
-	}
 	box, emptied := l.board+cuda.Pointer(m.mailbox.offset), m.mailbox.emptied
 	m.mailbox.emptied = m.written
 	if err := carry(sender, box, address(src), emptied); err != nil {
 		return err
 	}
 	return carry(receiver, address(dst), box, m.read)
+}
+
+// pull adds the one kernel by which a rank reads its messages from their senders, once all have started them.
+func (l *loom) pull(messages []*message) error {
+	if slices.ContainsFunc(messages, func(m *message) bool { return m.started[sender] == nil || m.started[receiver] == nil }) {
+		return nil
+	}
+	t, chain := l.threads[messages[0].ranks[receiver]], messages[0].started[receiver]
+	var pieces []piece
+	for _, m := range messages {
+		chain.Join(m.started[sender])
+		if m.read, m.written = chain, chain; m.buffers[receiver].Len > 0 {
+			pieces = append(pieces, newPiece(m.buffers[receiver], m.buffers[sender], m.picks))
+		}
+	}
+	return t.q.ctx.within(func() (err error) {
+		for _, k := range pulls(t.pull, pieces) {
+			err = errors.Join(err, chain.LaunchUrgent(k))
+		}
+		return err
+	})
 }

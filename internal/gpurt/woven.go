@@ -13,8 +13,9 @@ import (
 // spins, so none needs another to run beside it, and a rank that fails leaves nothing waiting.
 type woven struct {
 	*link
-	meet   func(item any, act func(items []any) any) any
-	direct []bool // by rank: whether this one's kernels may store into that one's memory
+	meet      func(item any, act func(items []any) any) any
+	direct    []bool // by rank: whether that one's kernels may read this one's memory
+	allDirect bool
 }
 
 // strand is what a rank brings to a replay.
@@ -30,7 +31,7 @@ func (q *Queue) LinkInProcess(r backend.Ranks, meet func(any, func([]any) any) a
 	w := &woven{meet: meet}
 	w.link = q.newLink(w, r, backend.Route{Name: backend.GraphRoute, Why: "the partitions are on GPUs of one process"})
 	all := meet(w, func(items []any) any { return introduce(items) }).(introduction)
-	if all.indirect != "" {
+	if w.allDirect = all.indirect == ""; !w.allDirect {
 		w.route.Why += "; halos pass through pinned memory where peer copies are unsound, as from " + all.indirect
 	}
 	if all.proved {
@@ -101,6 +102,8 @@ func (c *context) hasTried(t track) bool {
 
 // Send leaves all to the host, whose copies within a process already go from device to device.
 func (w *woven) Send(out, in []backend.Transfer) (_, _ []backend.Transfer) { return out, in }
+
+func (w *woven) Direct() bool { return w.allDirect }
 
 func (w *woven) Close() {
 	_ = w.q.attach(func() error {

@@ -29,6 +29,27 @@ func RowsOf(a *sparse.CSR) Rows {
 	}}
 }
 
+// Memory holds the rows that were read last, since one analysis after another starts from the same sample.
+type Memory struct {
+	list []int32
+	rows *sparse.CSR
+}
+
+// With returns a reader that asks a only for rows that m does not hold. m may be nil.
+func (a Rows) With(m *Memory) Rows {
+	if read := a.Select; m != nil {
+		a.Select = func(list []int32) *sparse.CSR {
+			if m.rows == nil || !slices.Equal(list, m.list) {
+				m.list, m.rows = slices.Clone(list), read(list)
+			}
+			rows := *m.rows
+			rows.Col, rows.Val = slices.Clone(rows.Col), slices.Clone(rows.Val)
+			return &rows
+		}
+	}
+	return a
+}
+
 // row is one row, with ascending columns.
 type row struct {
 	i    int

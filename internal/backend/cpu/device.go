@@ -260,3 +260,8 @@ func (d *Device) Collect(_ backend.Ticket, parcels []backend.Parcel) backend.Tic
 	}
 	return nil
 }
+
+func (d *Device) DownloadDuring(dst []byte, src backend.Buffer, f func()) {
+	d.Download(dst, src)
+	f()
+}

@@ -327,19 +327,19 @@ func (d *Device) Renumber(cols backend.Buffer, lo, hi, shift int, from, to backe
 	})
 }
 
-func (d *Device) Boundary(m backend.Matrix, owned int) []int32 {
-	if m.Cols == owned {
+func (d *Device) Reaching(m backend.Matrix, first, end int) []int32 {
+	if first == end {
 		return nil
 	}
 	a := csr{ptr: view[int32](d, m.Ptr), col: view[int32](d, m.Col)}
-	ghost := func(j int32) bool { return int(j) >= owned }
+	within := func(j int32) bool { return int(j) >= first && int(j) < end }
 	found := make([][]int32, chunks(m.Rows, rowGrain))
 	d.team.each(m.Rows, rowGrain, func(lo, hi, _ int) {
-		if col := a.col[a.ptr[lo]:a.ptr[hi]]; len(col) == 0 || !ghost(slices.Max(col)) {
+		if col := a.col[a.ptr[lo]:a.ptr[hi]]; len(col) == 0 || int(slices.Max(col)) < first {
 			return
 		}
 		for i := lo; i < hi; i++ {
-			if slices.ContainsFunc(a.columns(i), ghost) {
+			if slices.ContainsFunc(a.columns(i), within) {
 				found[lo/rowGrain] = append(found[lo/rowGrain], int32(i))
 			}
 		}

@@ -25,11 +25,9 @@ func rowOffsets(a *backend.Operator) backend.Buffer {
 }
 
 // Pack slices a scalar matrix, unless its rows are so uneven that the filling would cost more.
-func (d *Device) Pack(a backend.Matrix, kind backend.Kind, owned int) *backend.Operator {
+func (d *Device) Pack(a backend.Matrix, kind backend.Kind, _ int) *backend.Operator {
 	op := &backend.Operator{Matrix: a}
 	d.packPattern(op)
-	boundary := d.Boundary(a, owned)
-	op.InteriorLo, op.InteriorHi = backend.LongestInterior(a.Rows, boundary)
 	switch {
 	case !isSliced(op):
 		op.Val = backend.Converted(d, a.Val, kind)

@@ -27,6 +27,9 @@ func (d *Device) Products(a *backend.Operator, ps []backend.Product) {
 	default:
 		products(d, &d.kernels.Wide, a, ps)
 	}
+	for _, p := range ps {
+		p.Also.After(d, p.Y)
+	}
 }
 
 // packed is a view of an operator, with the loops for its types.
@@ -36,6 +39,7 @@ type packed[V, X, W simd.Float] struct {
 	val           []V
 	br, bc        int
 	sliced, tiled bool
+	differences   func(t []W, x []X, lo, hi int) // if that is the reading
 }
 
 // offsets returns those of the rows [lo, hi), or of their slices.
@@ -48,6 +52,8 @@ func (a *packed[V, X, W]) offsets(lo, hi int) []int32 {
 
 func (a *packed[V, X, W]) times(t []W, x []X, lo, hi int) {
 	switch ptr := a.offsets(lo, hi); {
+	case a.differences != nil:
+		a.differences(t, x, lo, hi)
 	case a.sliced:
 		a.Sliced(t, ptr, a.col, a.val, x)
 	case a.tiled:
@@ -61,7 +67,9 @@ func (a *packed[V, X, W]) times(t []W, x []X, lo, hi int) {
 	}
 }
 
-func (a *packed[V, X, W]) takesFour() bool { return a.Four != nil && (a.tiled || a.br*a.bc == 1) }
+func (a *packed[V, X, W]) takesFour() bool {
+	return a.Four != nil && a.differences == nil && (a.tiled || a.br*a.bc == 1)
+}
 
 func (a *packed[V, X, W]) timesFour(t *[4][simd.Chunk]W, x *[4][]X, lo, hi int) {
 	switch ptr := a.offsets(lo, hi); {
@@ -77,7 +85,10 @@ func (a *packed[V, X, W]) timesFour(t *[4][simd.Chunk]W, x *[4][]X, lo, hi int) 
 // products computes a chunk's rows of A x into scratch, and then passes over the vectors once.
 func products[V, X, W simd.Float](d *Device, loops *simd.Products[V, X, W], op *backend.Operator, ps []backend.Product) {
 	br, bc := op.BR, op.BC
-	a := &packed[V, X, W]{loops, view[int32](d, op.Ptr), view[int32](d, op.Col), view[V](d, op.Val), br, bc, isSliced(op), br%3 == 0 && bc%3 == 0}
+	a := &packed[V, X, W]{loops, view[int32](d, op.Ptr), view[int32](d, op.Col), view[V](d, op.Val), br, bc, isSliced(op), br%3 == 0 && bc%3 == 0, nil}
+	if narrow, ok := any(a).(*packed[float32, float32, float32]); ok && op.Reading == backend.Differences {
+		narrow.differences = d.differences(narrow, view[float32](d, op.Extras[0]))
+	}
 	x, passes := make([][]X, len(ps)), make([]pass, len(ps))
 	b, diag := make([][]W, len(ps)), make([][]W, len(ps)) // if D has blocks, which the pass cannot apply
 	for k, p := range ps {

@@ -104,6 +104,11 @@ func (d *Device) coefficient(t backend.Term) func() float64 {
 const vectorGrain = 8 * rowGrain
 
 func (d *Device) Combine(c backend.Combination) {
+	d.combine(c)
+	c.Also.After(d, c.Y)
+}
+
+func (d *Device) combine(c backend.Combination) {
 	passes := []pass{d.newPass(c.Y.Len, c.Dots, c.Y, c.Copy)}
 	p := &passes[0]
 	if c.Discard {

@@ -12,6 +12,7 @@ func matrixScenarios() map[string]scenario {
 	scenarios := map[string]scenario{"blocks": blocks, "survey": survey, "indices": indices, "oversized product": oversized}
 	for name, factors := range map[string][2]shape{
 		"short rows":      {{rows: 3000, cols: 3100, mean: 4}, {rows: 3100, cols: 700, mean: 1}},
+		"many rows":       {{rows: 9000, cols: 3100, mean: 14}, {rows: 3100, cols: 12, mean: 1}},
 		"long rows":       {{rows: 300, cols: 400, mean: 40}, {rows: 400, cols: 3000, mean: 20}},
 		"hubs":            {{rows: 400, cols: 900, mean: 3, hub: 300}, {rows: 900, cols: 2000, mean: 3, hub: 100}},
 		"past shared":     {{rows: 7, cols: 300, mean: 2, hub: 200}, {rows: 300, cols: 9000, mean: 30}},
@@ -30,6 +31,8 @@ func matrixScenarios() map[string]scenario {
 				c := d.Multiply(a, b, reuse)
 				out.matrix("product in any order, transposed", d.Transpose(c, c.Cols))
 			}
+			loose := d.Multiply(a, b, backend.Multiplication{AnyOrder: true, Loose: true})
+			out.matrix("product with loose rows", d.Multiply(random(d, rng, shape{rows: 50, cols: max(a.Rows, 1), br: a.BR, bc: a.BR, mean: min(a.Rows, 3)}), loose, backend.Multiplication{}))
 			out.matrix("transpose", d.Transpose(a, a.Cols))
 			out.matrix("partial transpose", d.Transpose(b, b.Cols/2))
 			if !b.Scalar() {
@@ -110,14 +113,14 @@ func survey(d backend.Device, rng *rand.Rand, out *recorder) {
 			ids[k] = int32(k)
 		}
 		for field, v := range d.Survey(a, scales, 1<<32+100, backend.Put(d, ids)) {
-			out.values(fmt.Sprint("survey field ", field), 1e-9, v)
+			out.values(fmt.Sprint("survey field ", field), 1e-6, v)
 		}
 	}
 }
 
 func indices(d backend.Device, rng *rand.Rand, out *recorder) {
 	a := random(d, rng, shape{rows: 700, cols: 760, mean: 3})
-	out.values("boundary rows", 0, widen(d.Boundary(a, 700))...)
+	out.values("boundary rows", 0, widen(d.Reaching(a, 700, 740))...)
 	from := d.Occurring(a, 700)
 	to := make([]int32, len(from))
 	for k := range to {

@@ -31,7 +31,37 @@ func solveScenarios() map[string]scenario {
 			out.matrix("unpacked", d.Unpack(op))
 		}
 	}
+	for _, s := range []shape{{rows: 5003, cols: 5004, mean: 3}, {rows: 301, cols: 340, mean: 50, hub: 300}, {rows: 1, cols: 1}, {cols: 3},
+		{rows: 100, cols: 1<<21 + 1<<15, mean: 2}, {rows: 170, cols: 171, br: 3, bc: 3, mean: 12}} {
+		scenarios[fmt.Sprint("abridged ", s)] = func(d backend.Device, rng *rand.Rand, out *recorder) { abridged(d, rng, random(d, rng, s), out) }
+	}
 	return scenarios
+}
+
+func abridged(d backend.Device, rng *rand.Rand, a backend.Matrix, out *recorder) {
+	wide, narrow := d.Pack(a, backend.Float64, a.Cols-1), d.Pack(a, backend.Float32, a.Cols-1)
+	short := *wide
+	short.Val = d.Alloc(backend.Float32, wide.Val.Len)
+	also := backend.Abridging{Weights: backend.Zeros(d, backend.Float64, a.Rows), Inverse: backend.Zeros(d, backend.Float32, a.Rows), Floor: 0.7}
+	d.Abridge(&short, wide, also)
+	out.buffer("weights", also.Weights)
+	out.buffer("inverse", also.Inverse)
+	d.Abridge(narrow, narrow, backend.Abridging{Inverse: also.Inverse})
+	out.buffer("inverse from float32", also.Inverse)
+	out.matrix("abridged", d.Unpack(&short))
+	if short.Reading = backend.Differences; a.Scalar() {
+		products(d, rng, &short, backend.Float32, out)
+	}
+	exact := len(out.seen)
+	for _, op := range []*backend.Operator{&short, narrow} {
+		op.Reading = backend.Rough
+		products(d, rng, op, backend.Float32, out)
+	}
+	for k := exact; k < len(out.seen); k++ {
+		if out.seen[k].tolerance = 1.0 / 256; len(out.seen[k].values) <= 2 { // a dot's terms may cancel
+			out.seen[k].tolerance *= 4
+		}
+	}
 }
 
 func products(d backend.Device, rng *rand.Rand, a *backend.Operator, kind backend.Kind, out *recorder) {
@@ -40,6 +70,13 @@ func products(d backend.Device, rng *rand.Rand, a *backend.Operator, kind backen
 	x, y, dots := randomVector(d, rng, kind, a.Cols*a.BC), d.Alloc(work, n), d.Alloc(backend.Float64, 2)
 	d.Product(a, backend.Product{Y: y, X: x, Alpha: 1}, backend.AllRows)
 	out.buffer("plain product", y)
+
+	if work == backend.Float32 {
+		also := backend.Scaling{Y: vector(n), D: vector(n), Alpha: 0.7}
+		d.Product(a, backend.Product{Y: y, X: x, Alpha: 1, Also: also}, backend.AllRows)
+		out.buffer("product with a second result", y)
+		out.buffer("that result", also.Y)
+	}
 
 	p := backend.Product{Y: y, X: x, B: vector(n), D: vector(n * a.BR), U: y, Alpha: -0.5, Dots: backend.Dot(dots, y, randomVector(d, rng, backend.Float32, n))}
 	for _, parts := range [][]backend.Part{{backend.AllRows}, {backend.Interior, backend.Boundary}} {
@@ -73,7 +110,12 @@ func vectors(d backend.Device, rng *rand.Rand, out *recorder) {
 			dots := d.Alloc(backend.Float64, 2)
 			c := backend.Sum(y, backend.Times(2, y).Ratio(s(0), s(1)).Ratio(s(1), s(0)), backend.Times(1, u).Ratio(s(0), s(2)), backend.Times(-1, v).Ratio(s(1), s(0)))
 			c.Copy, c.Dots = d.Alloc(backend.Float32, n), backend.Dot(dots, y, u)
-			d.Combine(c)
+			if kind == backend.Float32 {
+				c.Also = backend.Scaling{Y: backend.Zeros(d, kind, n), D: randomVector(d, rng, kind, n), Alpha: 0.7}
+			}
+			if d.Combine(c); c.Also.Y.Present() {
+				out.buffer("scaled sum", c.Also.Y)
+			}
 			out.buffer("sum", y)
 			out.buffer("copy", c.Copy)
 			out.values("dots", 1e-6, backend.Get[float64](d, dots)...)

@@ -48,7 +48,7 @@ func (e *Engine) Build(p method.Plan, known Known, reuse bool) error {
 			Fields: r.own(known.Fields), Split: r.split, Floor: r.floor, Inverse: known.Inverse, Shift: r.shift})
 		r.Dev.Free(modes)
 		mesh.Free()
-		r.sides[forward] = side{a: r.matrix.Pack(backend.Float64), m: r.m, fixed: fixed}
+		r.sides[forward] = side{a: r.matrix.Pack(backend.Float64), narrow: r.matrix.Differences(), m: r.m, fixed: fixed}
 		r.lane(forward, 0)
 	})
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
@@ -28,6 +29,7 @@ func sideOf(transposed bool) int {
 // side is the matrix or its transpose, with a preconditioner.
 type side struct {
 	a       *dist.Operator
+	narrow  *dist.Operator // a for float32 vectors, or nil
 	m       precond.Preconditioner
 	lanes   []*lane
 	weights krylov.Weights // from the first solve on
@@ -56,6 +58,9 @@ func (r *rank) lane(which, k int) *lane {
 	}
 	for len(s.lanes) <= k {
 		system := krylov.System{A: s.a, M: s.m, X: r.Dev.Alloc(backend.Float64, s.a.Columns()), B: r.Dev.Alloc(backend.Float64, r.rows), Weights: &s.weights, Complex: r.plan.Complex}
+		if s.narrow != nil {
+			system.Narrow = s.narrow
+		}
 		if len(s.lanes) > 0 {
 			system.M = s.m.Twin()
 		}
@@ -71,7 +76,7 @@ func (r *rank) weigh(which int) {
 		return
 	}
 	r.Dev.Label("krylov")
-	weights, square := s.a.RowWeights(), r.Dev.Alloc(backend.Float64, 1)
+	weights, square := cmp.Or(s.narrow, s.a).RowWeights(), r.Dev.Alloc(backend.Float64, 1)
 	r.Dot(weights, backend.Dot(square, weights))
 	rows := dist.SumHost(r.Rank, float64(r.rows))[0]
 	s.weights = krylov.Weights{Buffer: weights, Mean: math.Sqrt(backend.Get[float64](r.Dev, square)[0] / rows)}

@@ -106,7 +106,9 @@ func (e *Engine) Load(in Input) (survey Survey, err error) {
 			if in.Keep { // more values will come, which Follow can only place in an exact operand
 				role = dist.Sole
 			}
-			r.matrix = dist.NewOperand(dist.Upload(r.Rank, in.Pieces[slices.Index(e.ranks, r)], in.BlockSize), role)
+			p := in.Pieces[slices.Index(e.ranks, r)]
+			r.reserve(p.Matrix.RowPtr[p.Hi] - p.Matrix.RowPtr[p.Lo])
+			r.matrix = dist.NewOperand(dist.Upload(r.Rank, p, in.BlockSize), role)
 		}
 	})
 	if err == nil {

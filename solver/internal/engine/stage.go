@@ -34,6 +34,14 @@ type Arrays struct {
 	Complex bool // see dist.Given
 }
 
+// reserve asks a device that gets its memory from a driver for what the setup of so many entries needs at least.
+// A small one's is taken amply.
+func (r *rank) reserve(entries int64) {
+	if dev, ok := r.Dev.(interface{ Reserve(bytes int64) }); ok {
+		dev.Reserve(min(72*entries, 27*entries+128<<20))
+	}
+}
+
 func (r *rank) copyOf(a Array) backend.Buffer {
 	b := r.Dev.Alloc(a.Kind, a.Len)
 	if a.Pointer != 0 {
@@ -64,6 +72,7 @@ func (e *Engine) alone(clock *time.Duration, program func(r *rank)) error {
 func (e *Engine) Stage(a Arrays) (triangular bool, err error) {
 	err = e.alone(&e.Upload, func(r *rank) {
 		r.Dev.Label("upload")
+		r.reserve(int64(a.Values.Len))
 		rows, source := dist.Accept(dist.NewRank(r.Dev, e.connect()[0]), a.Layout,
 			dist.Given{Offsets: r.copyOf(a.Offsets), Columns: r.copyOf(a.Columns), Values: r.copyOf(a.Values), Indexing: a.Indexing, Complex: a.Complex})
 		r.rows, r.held, triangular = rows.Rows, held{matrix: dist.NewOperand(rows, dist.Sole), source: &source}, source.Triangular

@@ -11,7 +11,7 @@ import (
 type bicgstab struct {
 	*workspace
 	p, v, shadow backend.Buffer
-	iteration    backend.Program
+	iterate      func() *[8]float64
 }
 
 // The slots of the scalars: α = ρ / σ and ω = t·s / t·t.
@@ -28,7 +28,7 @@ func newBiCGStab(w *workspace) *bicgstab {
 	m := &bicgstab{workspace: w, p: w.vector(), v: w.vector(), shadow: w.Dev.Alloc(w.M.Input().Kind, w.n)}
 	x, r, p, v, t := w.x, w.r, m.p, m.v, w.vector()
 	rho, sigma, ts, tt := w.slot(biRho), w.slot(biSigma), w.slot(biTS), w.slot(biTT)
-	m.iteration = w.Record(func() {
+	m.iterate = w.iterationOf(func() backend.Term {
 		w.feed(p, noDots, one(r), one(p).Ratio(rho, sigma).Ratio(tt, ts), minus(v).Ratio(rho, sigma))
 		y := w.precondition(noDots)
 		w.A.Times(v, y, backend.Dot(sigma, m.shadow))
@@ -37,8 +37,8 @@ func newBiCGStab(w *workspace) *bicgstab {
 
 		z := w.precondition(noDots)
 		w.A.Times(t, z, backend.Dot(w.slots(biTS, 2), r, t))
-		w.set(x, one(x), one(z).Ratio(ts, tt))
 		w.Combine(backend.Sum(r, one(r), minus(t).Ratio(ts, tt)), backend.Dot(w.slots(biRR, 2), r, m.shadow))
+		return one(z).Ratio(ts, tt)
 	})
 	return m
 }
@@ -48,12 +48,13 @@ func (m *bicgstab) start(float64) {
 	m.Dev.Zero(m.v)
 	m.Dev.Zero(m.scalars)
 	m.set(m.shadow, backend.Times(1/m.length, m.r))
-	m.Dot(m.r, backend.Dot(m.slot(biRho), m.shadow))
+	m.resume()
 }
 
+func (m *bicgstab) resume() { m.Dot(m.r, backend.Dot(m.slot(biRho), m.shadow)) }
+
 func (m *bicgstab) step() (float64, signal) {
-	m.iteration.Replay()
-	s := m.read()
+	s := m.iterate()
 	norm := m.measure(s[biRR])
 	if s[biSigma] == 0 || s[biTS] == 0 || math.Abs(s[biRho]) < 1e-14*m.length {
 		return norm, restart

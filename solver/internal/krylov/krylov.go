@@ -1,5 +1,5 @@
 // Package krylov holds the outer iterations, each as one rank's program, and the loop that
-// watches them. They run in float64 and allow a preconditioner that varies slightly.
+// watches them. They hold x in float64, and allow a preconditioner that varies slightly.
 package krylov
 
 import (
@@ -32,11 +32,21 @@ type Preconditioner interface {
 	Apply(dots backend.Dots) backend.Buffer
 }
 
+// Resumer is a preconditioner whose first step may only scale its input. The kernel that writes that can then take the step.
+type Resumer interface {
+	FirstStep() backend.Scaling
+	// Resume is Apply after that step.
+	Resume(dots backend.Dots) backend.Buffer
+}
+
 // System is A x = b with a preconditioner. X has room for ghosts.
 type System struct {
-	A    Operator
-	M    Preconditioner
-	X, B backend.Buffer
+	A Operator
+	// Narrow, which may be nil, is A for float32 vectors, with errors no larger than those of rounding them.
+	// M must then work in float32.
+	Narrow Operator
+	M      Preconditioner
+	X, B   backend.Buffer
 	// Weights is for the second test. It need only be filled in when that is first made.
 	Weights *Weights
 	// Complex says that A and M are the real forms of complex maps.
@@ -80,10 +90,12 @@ const (
 type workspace struct {
 	System
 	dist.Rank
-	n       int
-	x, r    backend.Buffer // x is the owned part of X
-	scalars backend.Buffer
-	host    [8]float64
+	n         int
+	precision backend.Kind   // of the vectors, but for x
+	x, r      backend.Buffer // x is the owned part of X
+	scalars   backend.Buffer
+	host      [8]float64
+	resumer   Resumer // M, if feed takes its first step
 	// With gauge, the norm of a residual r is ‖gauge r‖, which is formed in scratch.
 	gauge, scratch backend.Buffer
 	norm           Norm    // of the solve in progress
@@ -94,7 +106,7 @@ type workspace struct {
 func (w *workspace) finish()    {}
 func (w *workspace) lazy() bool { return false }
 
-func (w *workspace) vector() backend.Buffer { return w.Dev.Alloc(backend.Float64, w.n) }
+func (w *workspace) vector() backend.Buffer { return w.Dev.Alloc(w.precision, w.n) }
 
 // slots returns count of the device's scalars, from the k-th on.
 func (w *workspace) slots(k, count int) backend.Buffer { return w.scalars.Slice(k, k+count) }
@@ -105,6 +117,26 @@ func (w *workspace) slot(k int) backend.Buffer { return w.slots(k, 1) }
 func (w *workspace) read() *[8]float64 {
 	w.Dev.Download(backend.AsBytes(w.host[:]), w.scalars)
 	return &w.host
+}
+
+// iterationOf records an iteration whose last act is to add a step to x, and returns what runs it and reads the scalars.
+// No scalar depends on that addition, so a lone device makes it while the host waits for them. Ranks leave it
+// in the program, which one launch starts for all.
+func (w *workspace) iterationOf(body func() (step backend.Term)) func() *[8]float64 {
+	var step backend.Term
+	move := func() { w.set(w.x, one(w.x), step) }
+	program := w.Record(func() {
+		if step = body(); w.Distributed() {
+			move()
+		}
+	})
+	return func() *[8]float64 {
+		if program.Replay(); w.Distributed() {
+			return w.read()
+		}
+		w.Dev.DownloadDuring(backend.AsBytes(w.host[:]), w.scalars, move)
+		return &w.host
+	}
 }
 
 // spare is the slot of the scalars that no method uses.
@@ -135,15 +167,22 @@ func (w *workspace) set(y backend.Buffer, terms ...backend.Term) {
 // feed computes y = Σ terms, and makes it the preconditioner's input.
 func (w *workspace) feed(y backend.Buffer, dots backend.Dots, terms ...backend.Term) {
 	c := backend.Sum(y, terms...)
-	c.Copy = w.M.Input()
+	if y != w.M.Input() {
+		c.Copy = w.M.Input()
+	}
+	if w.resumer != nil {
+		c.Also = w.resumer.FirstStep()
+	}
 	w.Combine(c, dots)
 }
 
 // precondition applies M, and labels what follows as the outer iteration's.
 func (w *workspace) precondition(dots backend.Dots) backend.Buffer {
-	z := w.M.Apply(dots)
-	w.Dev.Label("krylov")
-	return z
+	defer w.Dev.Label("krylov")
+	if w.resumer != nil {
+		return w.resumer.Resume(dots)
+	}
+	return w.M.Apply(dots)
 }
 
 func one(x backend.Buffer) backend.Term   { return backend.Times(1, x) }

@@ -71,7 +71,9 @@ type Settler interface {
 // Solver iterates on one system. Its memory is the device's until the caller releases it.
 type Solver struct {
 	*workspace
-	method method
+	method method         // one of the next two
+	wide   method         // made on first need
+	narrow *narrow        // or nil
 	saved  backend.Buffer // an earlier x, allocated if a solve drags on
 
 	kind     Kind
@@ -81,41 +83,48 @@ type Solver struct {
 
 // New records a method's iteration. restart bounds the basis of FGMRES.
 func New(r dist.Rank, kind Kind, s System, restart int) *Solver {
-	w := &workspace{System: s, Rank: r, n: s.A.Rows()}
+	w := &workspace{System: s, Rank: r, n: s.A.Rows(), precision: backend.Float64}
 	w.x, w.r, w.scalars = s.X.Slice(0, w.n), w.vector(), backend.Zeros(w.Dev, backend.Float64, len(w.host))
 	w.Dev.Label("krylov")
-	solver := &Solver{workspace: w, kind: kind, restart: restart}
-	switch kind {
-	case CG:
-		solver.method = newCG(w)
-	case BiCGStab:
-		if s.Complex {
-			solver.method = newComplexBiCGStab(w)
-		} else {
-			solver.method = newBiCGStab(w)
-		}
-	case FGMRES:
-		if s.Complex {
-			solver.method = newComplexFGMRES(w, restart)
-		} else {
-			solver.method = newFGMRES(w, restart)
-		}
-	case MINRES:
-		solver.method = newMINRES(w)
-	default:
-		solver.method = newRichardson(w)
-	}
+	solver := &Solver{workspace: w, kind: kind, restart: restart, narrow: newNarrow(w, kind)}
+	solver.choose(true)
 	return solver
 }
 
-// trueResidual sets r = b − A x and returns its norm, or +Inf if that is not a number.
-func (s *Solver) trueResidual() float64 {
-	s.A.Residual(s.r, s.B, s.X, backend.Dot(s.slot(spare), s.r))
-	return s.normOfResidual()
+// choose takes the narrow method if it may and there is one, and else the wide one.
+func (s *Solver) choose(narrow bool) {
+	if narrow && s.narrow != nil {
+		s.method, s.narrow.parted = s.narrow, false
+		return
+	}
+	switch w := s.workspace; {
+	case s.wide != nil:
+	case s.kind == CG:
+		s.wide = newCG(w)
+	case s.kind == BiCGStab && s.Complex:
+		s.wide = newComplexBiCGStab(w)
+	case s.kind == BiCGStab:
+		s.wide = newBiCGStab(w)
+	case s.kind == FGMRES && s.Complex:
+		s.wide = newComplexFGMRES(w, s.restart)
+	case s.kind == FGMRES:
+		s.wide = newFGMRES(w, s.restart)
+	case s.kind == MINRES:
+		s.wide = newMINRES(w)
+	default:
+		s.wide = newRichardson(w)
+	}
+	s.method = s.wide
 }
 
-func (s *Solver) normOfResidual() float64 {
-	if norm := s.measure(s.read()[spare]); !math.IsNaN(norm) {
+// trueResidual sets r = b − A x and returns its norm, or +Inf if that is not a number.
+func (w *workspace) trueResidual() float64 {
+	w.A.Residual(w.r, w.B, w.X, backend.Dot(w.slot(spare), w.r))
+	return w.normOfResidual()
+}
+
+func (w *workspace) normOfResidual() float64 {
+	if norm := w.measure(w.read()[spare]); !math.IsNaN(norm) {
 		return norm
 	}
 	return math.Inf(1)
@@ -168,6 +177,10 @@ func (s *Solver) pass(c Control, norm float64, keep bool) (result Result) {
 		if parted {
 			aim = max(min(c.Tolerance, norm/8), 1e-3*norm)
 		}
+		narrow, isNarrow := s.method.(*narrow)
+		if isNarrow {
+			narrow.aim = aim
+		}
 		estimate, sign, started := norm, proceed, result.Iterations
 		for estimate > aim && sign == proceed && result.Status == "" {
 			estimate, sign = s.method.step()
@@ -189,6 +202,11 @@ func (s *Solver) pass(c Control, norm float64, keep bool) (result Result) {
 			parted = estimate <= aim
 		}
 		correct(result.History[started:], norm)
+		if isNarrow && (narrow.parted || estimate < norm/2) && norm > c.Tolerance {
+			s.choose(false)
+			parted = false
+			continue
+		}
 		if result.Status == Breakdown && watch.fallen() {
 			// Near the floor, rounding drives CG off along a null space. It starts again from its best.
 			if parted = true; savedNorm < norm {

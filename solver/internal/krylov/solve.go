@@ -34,6 +34,9 @@ func (s *Solver) Solve(c Control) Result {
 	s.Dev.Label("krylov")
 	run := &course{Solver: s, Control: c, Result: Result{Start: 1}}
 	s.norm = c.Norm
+	if c.MaxIterations > 0 {
+		s.choose(c.Norm == Euclidean && c.Corrections == nil)
+	}
 	if c.Scaled > 0 {
 		run.weights = *s.Weights
 		if size := s.weigh(s.r, run.weights.Buffer, s.B); size > 1e-140 && size < 1e140 { // or its squares leave float64

@@ -27,6 +27,9 @@ func best() Kernels {
 		Terms:        termsAVX2,
 		Rank:         rankAVX2,
 		AddTiles:     addTilesAVX2,
+
+		SlicedDifferences: slicedDifferencesAVX2,
+		RowsDifferences:   rowsDifferencesAVX2,
 	}
 }
 
@@ -39,6 +42,9 @@ func rowsNarrow(t []float32, ptr, col []int32, val, x []float32)
 func rowsNarrowMatrix(t []float64, ptr, col []int32, val []float32, x []float64)
 func rowsNarrowVector(t []float64, ptr, col []int32, val []float64, x []float32)
 func rowsWide(t []float64, ptr, col []int32, val, x []float64)
+
+func slicedDifferencesAVX2(t []float32, ptr, col []int32, val, x, own, sums []float32)
+func rowsDifferencesAVX2(t []float32, ptr, col []int32, val, x, own, sums []float32)
 
 func pairsNarrow(t []float32, ptr, col []int32, val, x []float32)
 func pairsNarrowMatrix(t []float64, ptr, col []int32, val []float32, x []float64)

@@ -60,6 +60,26 @@ func rows[V, X, W Float](t []W, ptr, col []int32, val []V, x []X) {
 	}
 }
 
+func slicedDifferences(t []float32, ptr, col []int32, val, x, own, sums []float32) {
+	for i, xi := range own {
+		sum := sums[i] * xi
+		for k := ptr[i/Lanes] + int32(i%Lanes); k < ptr[i/Lanes+1] && col[k] >= 0; k += Lanes {
+			sum += val[k] * (x[col[k]] - xi)
+		}
+		t[i] = sum
+	}
+}
+
+func rowsDifferences(t []float32, ptr, col []int32, val, x, own, sums []float32) {
+	for i, xi := range own {
+		sum := sums[i] * xi
+		for k := ptr[i]; k < ptr[i+1]; k++ {
+			sum += val[k] * (x[col[k]] - xi)
+		}
+		t[i] = sum
+	}
+}
+
 // tiled takes blocks in 3 × 3 tiles, whose sums stay in registers.
 func tiled[V, X, W Float](t []W, ptr, col []int32, val []V, x []X, br, bc int) {
 	for i := range len(ptr) - 1 {

@@ -12,6 +12,9 @@
 
 #define BLOCK_SHAPE MOVQ br+120(FP), R12; MOVQ bc+128(FP), R14
 
+// For differences, R12 points to the rows' own elements of x, and R14 to their sums.
+#define OWN_AND_SUMS MOVQ own_base+120(FP), R12; MOVQ sums_base+144(FP), R14
+
 // How far ahead the matrix is fetched, in bytes.
 #define AHEAD 3072
 
@@ -158,12 +161,8 @@ TEXT ·slicedWide(SB), NOSPLIT, $0-120
 	VMOVSD       X0, (DI)   \
 	ADDQ         $8, DI
 
-#define ROWS(STEP, STORE) \
-	OPERANDS                          \
-	MOVQ      $0x0706050403020100, AX \
-	VMOVQ     AX, X14                 \
-	VPMOVZXBD X14, Y14                \
-	EIGHTS(MASK_END, STEP, STORE)
+#define NUMBER_LANES      MOVQ $0x0706050403020100, AX; VMOVQ AX, X14; VPMOVZXBD X14, Y14
+#define ROWS(STEP, STORE) OPERANDS; NUMBER_LANES; EIGHTS(MASK_END, STEP, STORE)
 
 TEXT ·rowsNarrow(SB), NOSPLIT, $0-120
 	ROWS(STEP_NARROW, TOTAL_32)
@@ -176,6 +175,27 @@ TEXT ·rowsNarrowVector(SB), NOSPLIT, $0-120
 
 TEXT ·rowsWide(SB), NOSPLIT, $0-120
 	ROWS(STEP_WIDE, TOTAL_64)
+
+#define STEP_DIFFERENCES(LOAD) \
+	PREFETCHT0  AHEAD(R9)(AX*4)    \
+	VANDPS      (R9)(AX*4), Y2, Y4 \
+	GATHER_32                      \
+	LOAD        (R12), Y5          \
+	VSUBPS      Y5, Y3, Y3         \
+	VFMADD231PS Y3, Y4, Y0
+
+#define STEP_OWN_LANES STEP_DIFFERENCES(VMOVUPS)
+#define STEP_OWN_ROW   STEP_DIFFERENCES(VBROADCASTSS)
+#define LANES_AND_SUMS VMOVUPS (R12), Y5; VFMADD231PS (R14), Y5, Y0; ADDQ $32, R12; ADDQ $32, R14; LANES_32
+#define TOTAL_AND_SUM  VMOVSS (R12), X5; VMULSS (R14), X5, X5; VADDPS Y5, Y0, Y0; ADDQ $4, R12; ADDQ $4, R14; TOTAL_32
+
+TEXT ·slicedDifferencesAVX2(SB), NOSPLIT, $0-168
+	OWN_AND_SUMS
+	SLICED(STEP_OWN_LANES, LANES_AND_SUMS)
+
+TEXT ·rowsDifferencesAVX2(SB), NOSPLIT, $0-168
+	OWN_AND_SUMS
+	ROWS(STEP_OWN_ROW, TOTAL_AND_SUM)
 
 // A tile's rows, at DX and R11 bytes apart, are multiplied with x at BX in four lanes, of which
 // the last is dropped from the three sums.

@@ -20,6 +20,9 @@ type Kernels struct {
 	NarrowVector Products[float64, float32, float64]
 	Wide         Products[float64, float64, float64]
 
+	// SlicedDifferences and RowsDifferences are Narrow's Sliced and Rows for sums[i] own[i] + Σ a_ij (x_j − own[i]).
+	SlicedDifferences, RowsDifferences func(t []float32, ptr, col []int32, val, x, own, sums []float32)
+
 	// Sum computes the elements [lo, hi) of s, and returns their share of its inner products.
 	Sum func(s *Sum, lo, hi int) (dot0, dot1 float64)
 
@@ -58,6 +61,9 @@ var Portable = Kernels{
 	Terms:        listTerms,
 	Rank:         rank,
 	AddTiles:     addTiles,
+
+	SlicedDifferences: slicedDifferences,
+	RowsDifferences:   rowsDifferences,
 }
 
 // Best is the fastest implementation that this processor can run.

@@ -56,6 +56,30 @@ func TestProducts(t *testing.T) {
 	testProducts(t, 1e-13, func(k *Kernels) Products[float64, float64, float64] { return k.Wide })
 }
 
+func TestDifferences(t *testing.T) {
+	const cols = 11
+	twins(t, 1e-4, func(k *Kernels, rng *rand.Rand) []float64 {
+		out := numbers[float32](rng, rng.IntN(5)*Lanes)
+		ptr, col := pattern(rng, len(out)/Lanes, cols, 5, Lanes)
+		val := numbers[float32](rng, len(col))
+		for s := range len(ptr) - 1 { // a row ends at its first gap
+			for e := ptr[s]; e < ptr[s+1]; e++ {
+				if rng.IntN(4) == 0 || e >= ptr[s]+Lanes && col[e-Lanes] < 0 {
+					col[e], val[e] = -1, 0
+				}
+			}
+		}
+		k.SlicedDifferences(out, ptr, col, val, numbers[float32](rng, cols), numbers[float32](rng, len(out)), numbers[float32](rng, len(out)))
+		return widen(out)
+	})
+	twins(t, 1e-4, func(k *Kernels, rng *rand.Rand) []float64 {
+		out := numbers[float32](rng, rng.IntN(9))
+		ptr, col := pattern(rng, len(out), cols, 30, 1)
+		k.RowsDifferences(out, ptr, col, numbers[float32](rng, len(col)), numbers[float32](rng, cols), numbers[float32](rng, len(out)), numbers[float32](rng, len(out)))
+		return widen(out)
+	})
+}
+
 func testProducts[V, X, W Float](t *testing.T, tolerance float64, of func(*Kernels) Products[V, X, W]) {
 	const cols = 11
 	twins(t, tolerance, func(k *Kernels, rng *rand.Rand) []float64 {
