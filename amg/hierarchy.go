@@ -160,7 +160,7 @@ func (h *Hierarchy) Finish(finest *dist.Operator) {
 func (h *Hierarchy) abridges(l *level) bool {
 	c := h.config
 	constants := l.size == 1 && c.Coarsening != method.SmoothedAggregation && c.Coarsening != method.Aggregation && c.Unknowns <= 1 ||
-		l.size == 3 && c.Coarsening == method.SmoothedAggregation && l.depth == 0
+		l.size == 3 && (c.Coarsening == method.SmoothedAggregation && l.depth == 0 || c.Coarsening == method.Classical && c.Vector)
 	return constants && l.p != nil && l.entries >= dist.AbridgeFrom && max(c.Values, c.Vectors) == backend.Float32
 }
 

@@ -10,7 +10,7 @@ import (
 type pass struct {
 	rule   backend.Rule
 	settle bool    // rows that have been reached stay as they are
-	keep   int     // entries a row; 0 keeps all
+	keep   int     // entries a row
 	drop   float64 // the share of a row's largest weight below which one is dropped
 }
 

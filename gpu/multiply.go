@@ -14,6 +14,7 @@ type multiplication struct {
 	backend.Multiplication
 	a, b, out      backend.Matrix
 	counts, totals backend.Buffer
+	hub            int // rows of a that are longer await launchHubs; 0 if there are none
 }
 
 // pass is one of the kernels, its twins with tables in device memory and with a thread for each row, and the bytes of a slot.
@@ -24,7 +25,7 @@ type pass struct {
 
 var (
 	patternPass  = pass{kernel.MultiplyPattern, kernel.MultiplyPatternFar, "", "", 4}
-	fillPass     = pass{kernel.MultiplyFill, kernel.MultiplyFillFar, kernel.ListsFill, kernel.ListsFillLong, 12}
+	fillPass     = pass{"", kernel.MultiplyFillFar, kernel.ListsFill, kernel.ListsFillLong, 12}
 	truncatePass = pass{kernel.MultiplyTruncate, kernel.MultiplyTruncateFar, kernel.ListsTruncate, kernel.ListsTruncateLong, 12}
 )
 
@@ -38,6 +39,8 @@ type lengths struct{ mean, longest float64 }
 
 const (
 	sharedLimit = 47 << 10
+	// mostNear is the most slots with values that fit there.
+	mostNear = 2048
 	// farLimit is the memory for tables that shared memory cannot hold.
 	farLimit = 128 << 20
 )
@@ -177,17 +180,26 @@ type selection struct {
 // wait reads back the totals.
 func (m *multiplication) cascade(p pass, l lengths, wait func() totals) totals {
 	// A warp waits for the longest search among its lanes, so tables are left mostly empty.
-	logSlots := log2(int(min(max(2.5*l.mean, min(1.2*l.longest, 4*l.mean)), 2048)))
+	logSlots := log2(int(min(max(2.5*l.mean, min(1.2*l.longest, 4*l.mean)), mostNear)))
 	if m.few() {
-		logSlots = log2(int(min(3*l.longest, 2048)))
+		logSlots = log2(int(min(3*l.longest, mostNear)))
 	}
+	m.hub = m.hubLength(p)
+	dense := p == fillPass && m.b.Cols <= 64*mostNear // a dense table may stand in for far ones
 	m.freshTotals()
 	for rows := (selection{items: m.a.Rows}); ; logSlots += 2 {
 		deferred := m.Alloc(backend.Int32, rows.items)
-		if capacity := int(min(l.longest, 2.5*l.mean+3)); !rows.list.Present() && m.suitsLists(p, capacity) {
+		switch capacity := int(min(l.longest, 2.5*l.mean+3)); {
+		case !rows.list.Present() && m.suitsLists(p, capacity):
 			m.launchLists(p, deferred, capacity)
 			logSlots = log2(capacity)
-		} else {
+		case rows.list.Present() && m.hub > 0:
+			m.launchHubs(rows, deferred, -1)
+			m.hub, logSlots = 0, logSlots-2
+		case dense && 1<<logSlots > mostNear:
+			m.launchHubs(rows, deferred, mostNear)
+			dense, logSlots = false, logSlots-2
+		default:
 			m.launch(p, rows, deferred, logSlots)
 		}
 		m.Free(rows.list)
@@ -205,7 +217,7 @@ func (m *multiplication) cascade(p pass, l lengths, wait func() totals) totals {
 func (m *multiplication) args(shift int, rows selection, deferred backend.Buffer) kernel.MultiplyArgs {
 	return kernel.MultiplyArgs{Left: csr(m.a, shift), Right: looseOrNot(m.b), Out: csr(m.out, 0), Scale: m.Scale, Self: m.Self,
 		List: rows.list, Items: rows.items, Stride: rows.stride, Room: m.out.NNZ(), Counts: m.counts, Deferred: deferred, Tally: m.status,
-		Keep: m.Keep, Drop: m.Drop, Totals: m.totals}
+		Longest: m.hub, Keep: m.Keep, Drop: m.Drop, Totals: m.totals}
 }
 
 // launchNear runs a kernel whose tables lie in shared memory.
@@ -221,8 +233,8 @@ func (m *multiplication) launchNear(k kernel.Kernel[kernel.MultiplyArgs], args k
 
 // suitsLists reports whether the rows are short and many enough for a thread each; see kernels/lists.cuh.
 func (m *multiplication) suitsLists(p pass, capacity int) bool {
-	return p.lists != "" && (p == truncatePass || !m.Scale.Present()) && capacity <= 32 && meanLength(m.b) <= 4 &&
-		m.a.Rows >= listsFrom*m.Multiprocessors() && !m.outlasts(m.a, 0)
+	return p.lists != "" && capacity <= 32 && meanLength(m.b) <= 4 &&
+		m.a.Rows >= listsFrom*m.Multiprocessors() && !m.outlasts(m.a, 0) && m.hub == 0
 }
 
 // listsFrom is the rows for each multiprocessor from which a thread for each fills it.
@@ -254,22 +266,38 @@ func (m *multiplication) launch(p pass, rows selection, deferred backend.Buffer,
 	args.LogSlots = max(logSlots, shift+1)
 	switch args.TableBytes = p.bytes(shift, args.LogSlots); {
 	case args.TableBytes > sharedLimit:
-		m.launchFar(p.far, args)
-	case p == fillPass && !m.Scale.Present():
+		m.launchFar(p.far, kernel.Warp, args)
+	case p == fillPass: // has an instance for each size of group
 		m.launchNear([...]kernel.Kernel[kernel.MultiplyArgs]{2: kernel.MultiplyFill4, kernel.MultiplyFill8, kernel.MultiplyFill16, kernel.MultiplyFill32}[shift], args)
 	default:
 		m.launchNear(p.near, args)
 	}
 }
 
-// launchFar runs a kernel on as many listed rows at a time as farLimit has tables for.
-func (m *multiplication) launchFar(k kernel.Kernel[kernel.MultiplyArgs], args kernel.MultiplyArgs) {
+// hubLength returns the length past which a row of a is rare, and is worth a dense table; see kernels/hubs.cuh.
+func (m *multiplication) hubLength(p pass) int {
+	if n := max(256, 8*int(meanLength(m.a)), m.b.Cols/64); p == fillPass && m.a.Longest > 2*n {
+		return n
+	}
+	return 0
+}
+
+// launchHubs forms the rows that are longer than m.hub in a, and than least in the product.
+func (m *multiplication) launchHubs(rows selection, deferred backend.Buffer, least int) {
+	args := m.args(min(kernel.WarpShift, log2(1+int(meanLength(m.b)/2))), rows, deferred)
+	args.Keep, args.Capacity = least, m.b.Cols+m.b.Cols%2
+	args.TableBytes = 12 * args.Capacity
+	m.launchFar(kernel.MultiplyHubs, kernel.Block, args)
+}
+
+// launchFar runs a block of threads for each listed row, as many at a time as farLimit has tables for.
+func (m *multiplication) launchFar(k kernel.Kernel[kernel.MultiplyArgs], threads int, args kernel.MultiplyArgs) {
 	list, batch := args.List, max(1, min(args.Items, farLimit/args.TableBytes))
 	args.Tables = m.Alloc(backend.Int32, batch*args.TableBytes/4)
 	for lo := 0; lo < list.Len; lo += batch {
 		args.List = list.Slice(lo, min(lo+batch, list.Len))
 		args.Items = args.List.Len
-		m.launchBlocks(args.Items, kernel.Warp, 0, 0, k.With(args))
+		m.launchBlocks(args.Items, threads, 0, 0, k.With(args))
 	}
 	m.Free(args.Tables)
 }

@@ -1,6 +1,7 @@
 package solver_test
 
 import (
+	"math"
 	"regexp"
 	"testing"
 
@@ -80,6 +81,7 @@ func TestTourOfTheKernels(t *testing.T) {
 	tour(t, e, beam(12, 5), ranks.Solving, "precision=double")
 	tourOfOutliers(t, e)
 	tourOfAbridged(t, e)
+	tour(t, e, hub(700), ranks.Solving, "aggressive_levels=0 rtol=0.5")
 	tour(t, e, flow(model.Flow{Elements: 4, Viscosity: 1}), ranks.Solving, "")
 	complexTour(t, e)
 	tourOfBlocks(t)
@@ -99,12 +101,16 @@ func TestTourOfTheKernels(t *testing.T) {
 	}
 
 	// These need more rows than the emulator can take here; the conformance suite runs them there.
-	large := regexp.MustCompile(`_far$|^product4_long|^lists_|^(pack_long|scan_blocks|multiply_fill)$`)
+	large := regexp.MustCompile(`_far$|^product4_long|^lists_|^(pack_long|scan_blocks)$`)
 	if realGPU != "" {
-		tour(t, e, noisy(model.Bricks(70, one, one, one)), ranks.Solving, "krylov=bicgstab")
+		abridging(math.MaxInt64, func() bool {
+			tour(t, e, noisy(model.Bricks(70, one, one, one)), ranks.Solving, "krylov=bicgstab")
+			return true
+		})
 		tour(t, e, noisy(model.Bricks(70, one, one, one)), ranks.Linear, "")
 		tour(t, e, noisy(model.Poisson(90, 90, 90)), ranks.Solving, "")
 		tour(t, e, noisy(model.Poisson(900, 900)), ranks.Solving, "aggressive_levels=0")
+		tour(t, e, hub(300000), ranks.Solving, "aggressive_levels=0 max_levels=2 rtol=0.9")
 		tour(t, e, hub(30000), ranks.Solving, "aggressive_levels=0 max_levels=2 rtol=0.9")
 		tour(t, e, hub(30000), ranks.Solving, "coarsening=aggregation block_size=2 max_levels=2 rtol=0.9")
 	}

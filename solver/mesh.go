@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/amgsrv/amgsrv/internal/dist"
 	"github.com/amgsrv/amgsrv/internal/method"
+	"github.com/amgsrv/amgsrv/internal/order"
 	"github.com/amgsrv/amgsrv/solver/internal/engine"
 	"github.com/amgsrv/amgsrv/sparse"
 )
@@ -69,8 +71,21 @@ func (s *system) checkGradient(g *sparse.CSR) (*sparse.CSR, error) {
 		return nil, invalidf("the gradient has %d rows, but the matrix has %d: it needs a row for each edge, of elements of the lowest order", g.Rows, rows)
 	}
 	g = s.canonical(g)
-	whole := false
-	for i := range g.Rows {
+	pieces := order.Chunks(g.Rows, 1<<16)
+	whole, errs := make([]bool, pieces), make([]error, pieces)
+	order.Parallel(g.Rows, pieces, func(k, lo, hi int) { whole[k], errs[k] = checkEdges(g, lo, hi) })
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
+	}
+	if !slices.Contains(whole, true) && !s.shared() {
+		return nil, invalidf("no row of the gradient is an edge: each needs −1 at its first vertex and 1 at its second")
+	}
+	return g, nil
+}
+
+// checkEdges checks some rows of a gradient, and reports whether any has both of its ends.
+func checkEdges(g *sparse.CSR, lo, hi int) (whole bool, err error) {
+	for i := lo; i < hi; i++ {
 		ends, sum, size := 0, 0.0, 0.0
 		for _, v := range g.Val[g.RowPtr[i]:g.RowPtr[i+1]] {
 			if v != 0 {
@@ -79,16 +94,13 @@ func (s *system) checkGradient(g *sparse.CSR) (*sparse.CSR, error) {
 		}
 		switch {
 		case ends > 2:
-			return nil, invalidf("row %d of the gradient (counting from 0) is not an edge: it has %d entries, and not −1 and 1; only elements of the lowest order are supported", i, ends)
+			return false, invalidf("row %d of the gradient (counting from 0) is not an edge: it has %d entries, and not −1 and 1; only elements of the lowest order are supported", i, ends)
 		case ends == 2 && math.Abs(sum) > 1e-12*size:
-			return nil, invalidf("row %d of the gradient (counting from 0) is not an edge: its entries sum to %g, but need to be −1 at the first vertex and 1 at the second", i, sum)
+			return false, invalidf("row %d of the gradient (counting from 0) is not an edge: its entries sum to %g, but need to be −1 at the first vertex and 1 at the second", i, sum)
 		}
 		whole = whole || ends == 2
 	}
-	if !whole && !s.shared() {
-		return nil, invalidf("no row of the gradient is an edge: each needs −1 at its first vertex and 1 at its second")
-	}
-	return g, nil
+	return whole, nil
 }
 
 // checkVertices checks a rank's coordinates, of which all ranks have total, against the gradient's columns.

@@ -28,6 +28,7 @@ func TestShortValuesCostFewIterations(t *testing.T) {
 			"thin cells": noisy(model.Stretched(3*n, one, func(cell int) float64 { return math.Pow(1.1, -float64(cell)) })),
 			"singular":   with(model.Neumann(3*n, 3*n), model.Centred(model.Noise(9*n*n, 1))),
 			"convection": noisy(model.Convection(0.5, n, n, n)),
+			"stokes":     flow(model.Flow{Elements: 4, Viscosity: 1}),
 			"beam":       beam(n, 4, 4),
 		} {
 			t.Run(name, func(t *testing.T) {

@@ -113,7 +113,7 @@ func schurPlan(t traits, user, rung Options) method.Plan {
 	block.modes = t.modes && t.fields <= 1
 	user.Cycle = cmp.Or(user.Cycle, rung.Cycle)
 	primal := method.Node{Preconditioner: method.AMG, Why: "for the primal block", BlockSize: max(1, t.saddle.BlockSize), Multigrid: multigrid(block, user, defaults)}
-	if primal.Coarsening == method.Classical {
+	if primal.Vector = t.decades <= 10; primal.Coarsening == method.Classical {
 		primal.StrengthThreshold = first(threshold, user.StrengthThreshold)
 	}
 

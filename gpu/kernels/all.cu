@@ -9,6 +9,7 @@
 #include "complex.cuh"
 #include "components.cuh"
 #include "edges.cuh"
+#include "hubs.cuh"
 #include "link.cuh"
 #include "lists.cuh"
 #include "matrix.cuh"

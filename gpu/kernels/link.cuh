@@ -9,7 +9,8 @@ KERNEL(carry, CarryArgs) {
 }
 
 // A piece is words from a peer's memory: the items of width words that index names or, without one, all in order.
-struct Piece { int* dst; const int *src, *index; i64 words, width; };
+// If the peer has failed, its index may hold anything, so no word past last is read.
+struct Piece { int* dst; const int *src, *index; i64 words, width, last; };
 
 // The pieces have whole blocks of threads, one after another.
 struct PullArgs { Piece pieces[8]; };
@@ -17,7 +18,7 @@ KERNEL(pull, PullArgs) {
   i64 t = thread_index();
 #pragma unroll
   for (const Piece& p : a.pieces) {
-    if (t >= 0 && t < p.words) p.dst[t] = p.index ? p.src[p.index[unsigned(t) / unsigned(p.width)] * p.width + unsigned(t) % unsigned(p.width)] : p.src[t];
+    if (t >= 0 && t < p.words) p.dst[t] = p.index ? p.src[min(unsigned(p.index[unsigned(t) / unsigned(p.width)]) * p.width + unsigned(t) % unsigned(p.width), p.last)] : p.src[t];
     t -= (p.words + BLOCK - 1) / BLOCK * BLOCK;
   }
 }

@@ -21,6 +21,7 @@ struct MultiplyArgs {
   const double *scale, *self;
   const int* list;  // the rows to do; if absent, one of every stride
   i64 items, stride, room, log_slots, capacity;
+  i64 longest;  // if not 0, longer rows of A are deferred
   char* tables;  // in device memory, for the kernels named _far
   i64 table_bytes;  // of a warp
   int *counts, *deferred;
@@ -250,7 +251,7 @@ struct Table : Group {
   }
 };
 
-// A constant shift halves the instructions. Only the instances that take it from the arguments allow weights.
+// A constant shift halves the instructions.
 template <Pass PASS, int SHIFT = -1>
 DEVICE void multiply(const MultiplyArgs& a, char* memory) {
   Csr items = a.left;
@@ -261,13 +262,14 @@ DEVICE void multiply(const MultiplyArgs& a, char* memory) {
   if (PASS == PATTERN && a.stride > 1) place.i = place.i * int(a.stride) + __umulhi(hash(place.i), unsigned(a.stride));
   Row row(a.left, place);
   int copied = 0;
-  if (PASS == PATTERN && !a.out.ptr && row.hi - row.lo == 1 && !a.scale) {  // one entry of A copies a row of B, whose length is known
+  if (PASS == PATTERN && !a.out.ptr && row.hi - row.lo == 1) {  // one entry of A copies a row of B, whose length is known
     const int* ptr = a.right.ptr + (i64(__ldg(a.left.col + row.lo++)) << a.right.shift);
     copied = __ldg(ptr + 1) - __ldg(ptr);
   }
+  const bool hub = PASS == FILL && a.longest && row.hi - row.lo > int(a.longest);
   double total = 0;
-  int n = table.template accumulate<(SHIFT < 0)>(a, row.i, row.lo, row.hi, total);
-  if (n < 0) {
+  int n = table.template accumulate<PASS == TRUNCATE>(a, row.i, row.lo, hub ? row.lo : row.hi, total);
+  if (n < 0 || hub) {
     if (row.leader()) defer(a, row.i);
 #pragma unroll 1
     for (int s = table.sub; s < table.slots; s += table.size) table.keys[s] = EMPTY;
@@ -290,12 +292,13 @@ DEVICE void multiply(const MultiplyArgs& a, char* memory) {
   }
 // A block with far tables has one warp.
 #define MULTIPLY_FAR(name, PASS) \
-  MULTIPLY(name, PASS)           \
   KERNEL(multiply_##name##_far, MultiplyArgs) { multiply<PASS>(a, a.tables + blockIdx.x * a.table_bytes); }
 
 MULTIPLY_FAR(pattern, PATTERN)
 MULTIPLY_FAR(fill, FILL)
 MULTIPLY_FAR(truncate, TRUNCATE)
+MULTIPLY(pattern, PATTERN)
+MULTIPLY(truncate, TRUNCATE)
 MULTIPLY(fill_4, FILL, 2)
 MULTIPLY(fill_8, FILL, 3)
 MULTIPLY(fill_16, FILL, 4)

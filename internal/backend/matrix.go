@@ -55,7 +55,7 @@ type MatrixKernels interface {
 
 // Multiplication varies a product. Weights and truncation are for scalar matrices.
 type Multiplication struct {
-	// With Scale and Self, the left factor is diag(Self) + diag(Scale) offdiag(a).
+	// With Scale and Self, the left factor is diag(Self) + diag(Scale) offdiag(a); a GPU then needs Keep.
 	// Terms whose factor is zero add no entries.
 	Scale, Self Buffer
 	// Keep > 0 truncates each row to its Keep largest entries, less those below Drop times the

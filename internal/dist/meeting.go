@@ -23,6 +23,16 @@ func (m member) meet(item any, act func(items []any) any) any {
 	now := m.arrive(item, act)
 	for spin := 0; spin < m.spins && !now.over.Load(); spin++ {
 	}
+	if !now.over.Load() { // or the lock, which the last to arrive still holds, would put this rank to sleep
+		m.await(now)
+	}
+	if now.failure != nil {
+		backend.Fail(now.failure)
+	}
+	return now.result
+}
+
+func (m member) await(now *meeting) {
 	select {
 	case <-now.ended:
 	case <-m.aborted:
@@ -32,10 +42,6 @@ func (m member) meet(item any, act func(items []any) any) any {
 	if !now.over.Load() {
 		backend.Fail(ErrAborted)
 	}
-	if now.failure != nil {
-		backend.Fail(now.failure)
-	}
-	return now.result
 }
 
 func (m member) arrive(item any, act func(items []any) any) *meeting {

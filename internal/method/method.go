@@ -148,6 +148,8 @@ type Multigrid struct {
 	Complex, Unconjugated bool
 	// Rigid says that the near-nullspace is the rigid-body modes of the nodes' coordinates.
 	Rigid bool
+	// Vector says that a node's unknowns are the components of a vector, and so of one size.
+	Vector bool
 	// Floor is the size below which a coarse diagonal is rounding error: what is left of a
 	// singular component when it has shrunk to one point.
 	Floor float64

@@ -9,7 +9,7 @@ import (
 // RealForm returns the real matrix that has the block [x −y; y x] for each entry x + iy of a.
 func RealForm(a *sparse.CSR) *sparse.CSR {
 	b := &sparse.CSR{Rows: 2 * a.Rows, Cols: 2 * a.Cols, RowPtr: make([]int64, 2*a.Rows+1), Col: make([]int32, 4*a.NNZ()), Val: make([]float64, 4*a.NNZ())}
-	parallel(a.Rows, chunks(a.Rows, 4096), func(_, lo, hi int) {
+	Parallel(a.Rows, Chunks(a.Rows, 4096), func(_, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			first, end := a.RowPtr[i], a.RowPtr[i+1]
 			b.RowPtr[2*i+1], b.RowPtr[2*i+2] = 2*(first+end), 4*end

@@ -74,7 +74,7 @@ func (s *sweep) visit(root int32) bool {
 			found[0] = s.expand(found[0][:0], first, first+width)
 		} else {
 			base := first
-			parallel(width, len(found), func(p, lo, hi int) { found[p] = s.expand(found[p][:0], base+lo, base+hi) })
+			Parallel(width, len(found), func(p, lo, hi int) { found[p] = s.expand(found[p][:0], base+lo, base+hi) })
 		}
 		for _, claims := range found {
 			for _, c := range claims {

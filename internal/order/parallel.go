@@ -5,11 +5,11 @@ import (
 	"sync"
 )
 
-// chunks returns into how many pieces to cut n items, so that each is worth a thread.
-func chunks(n, grain int) int { return max(1, min(runtime.GOMAXPROCS(0), n/grain)) }
+// Chunks returns into how many pieces to cut n items, so that each is worth a thread.
+func Chunks(n, grain int) int { return max(1, min(runtime.GOMAXPROCS(0), n/grain)) }
 
-// parallel runs body on that many consecutive ranges of 0 to n-1, side by side.
-func parallel(n, pieces int, body func(piece, lo, hi int)) {
+// Parallel runs body on that many consecutive ranges of 0 to n-1, side by side.
+func Parallel(n, pieces int, body func(piece, lo, hi int)) {
 	if pieces == 1 {
 		body(0, 0, n)
 		return

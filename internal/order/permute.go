@@ -11,8 +11,8 @@ func Permute(a *sparse.CSR, perm []int32) *sparse.CSR {
 	position := inverse(perm)
 	b := &sparse.CSR{Rows: a.Rows, Cols: a.Cols, RowPtr: make([]int64, a.Rows+1),
 		Col: make([]int32, a.NNZ()), Val: make([]float64, a.NNZ())}
-	pieces := chunks(a.Rows, 4096)
-	parallel(a.Rows, pieces, func(_, lo, hi int) {
+	pieces := Chunks(a.Rows, 4096)
+	Parallel(a.Rows, pieces, func(_, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			b.RowPtr[i+1] = a.RowPtr[perm[i]+1] - a.RowPtr[perm[i]]
 		}
@@ -20,7 +20,7 @@ func Permute(a *sparse.CSR, perm []int32) *sparse.CSR {
 	for i := range a.Rows {
 		b.RowPtr[i+1] += b.RowPtr[i]
 	}
-	parallel(a.Rows, pieces, func(_, lo, hi int) {
+	Parallel(a.Rows, pieces, func(_, lo, hi int) {
 		var keys []uint64 // the new column, then the old place in the row
 		for i := lo; i < hi; i++ {
 			cols, vals := a.Row(int(perm[i]))
@@ -40,7 +40,7 @@ func Permute(a *sparse.CSR, perm []int32) *sparse.CSR {
 
 func inverse(perm []int32) []int32 {
 	position := make([]int32, len(perm))
-	parallel(len(perm), chunks(len(perm), 1<<16), func(_, lo, hi int) {
+	Parallel(len(perm), Chunks(len(perm), 1<<16), func(_, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			position[perm[i]] = int32(i)
 		}

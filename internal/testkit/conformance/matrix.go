@@ -15,6 +15,8 @@ func matrixScenarios() map[string]scenario {
 		"many rows":       {{rows: 9000, cols: 3100, mean: 14}, {rows: 3100, cols: 12, mean: 1}},
 		"long rows":       {{rows: 300, cols: 400, mean: 40}, {rows: 400, cols: 3000, mean: 20}},
 		"hubs":            {{rows: 400, cols: 900, mean: 3, hub: 300}, {rows: 900, cols: 2000, mean: 3, hub: 100}},
+		"long hubs":       {{rows: 400, cols: 2900, mean: 3, hub: 1500}, {rows: 2900, cols: 301, mean: 3}},
+		"many columns":    {{rows: 7, cols: 300, mean: 2, hub: 200}, {rows: 300, cols: 140000, mean: 30}},
 		"past shared":     {{rows: 7, cols: 300, mean: 2, hub: 200}, {rows: 300, cols: 9000, mean: 30}},
 		"no rows":         {{rows: 0, cols: 5}, {rows: 5, cols: 3, mean: 1}},
 		"no entries":      {{rows: 40, cols: 5}, {rows: 5, cols: 3, mean: 1}},
@@ -43,7 +45,7 @@ func matrixScenarios() map[string]scenario {
 				scale[i], self[i] = float64(i%3), float64(i%2)
 			}
 			how := backend.Multiplication{Scale: backend.Put(d, scale), Self: backend.Put(d, self)}
-			for _, how.Keep = range []int{0, 1, 4} {
+			for _, how.Keep = range []int{1, 4} {
 				how.Drop = 0.1 * float64(how.Keep)
 				out.matrix(fmt.Sprint("weighted product keeping ", how.Keep), d.Multiply(a, b, how))
 			}
