@@ -53,7 +53,7 @@ func (s *graph) chooseCoarse(distance int, byDependents bool) {
 		view := keys
 		for _, further := range seen {
 			dev.Spread(further, view, s.Matrix.Matrix, round == 1)
-			s.exchanger.Fill(further)
+			s.exchanger.Relay(further)
 			view = further
 		}
 		dev.Decide(next, keys, view, s.Matrix.Matrix, pending, round)
@@ -62,7 +62,7 @@ func (s *graph) chooseCoarse(distance int, byDependents bool) {
 }
 
 // settle runs rounds until no rank's keys are pending. It takes over keys, and returns the last
-// ones, with their ghosts. inPlace says that step may write next over keys.
+// ones, with their ghosts. inPlace says that step may write next over keys, since it relays another vector first.
 func settle(a dist.Matrix, exchanger *dist.Exchanger, keys backend.Buffer, inPlace bool, step func(next, keys, pending backend.Buffer, round int)) backend.Buffer {
 	r, rows := a.Rank, a.RowLayout.Total()
 	next, pending := keys, backend.Zeros(r.Dev, backend.Int32, 1)
@@ -75,11 +75,11 @@ func settle(a dist.Matrix, exchanger *dist.Exchanger, keys backend.Buffer, inPla
 	if rows > 5000 { // which are never done that soon
 		first = 9
 	}
-	exchanger.Fill(keys)
+	exchanger.Relay(keys)
 	for round := 1; ; round++ {
 		step(next, keys, pending, round)
 		keys, next = next, keys
-		exchanger.Fill(keys)
+		exchanger.Relay(keys)
 		// A spare round costs less than a read-back.
 		if round >= first && round%3 == 0 && !r.Any(backend.Get[int32](r.Dev, pending)[0] == int32(round)) {
 			return keys

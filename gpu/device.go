@@ -26,7 +26,7 @@ type device struct {
 	status   backend.Buffer // what a scan or a product reports; see totals
 	zeros    backend.Buffer // from which cleared takes
 	taken    int
-	words    []int32 // host memory for bitmaps
+	words    []int64 // host memory for bitmaps
 }
 
 // Open returns a device on a GPU. It is for package solver, whose internal types it takes.

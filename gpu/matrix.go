@@ -182,9 +182,9 @@ func (d *device) marked(n, first int, mark func(bitmap backend.Buffer)) []int32 
 }
 
 // bitmap returns n bits, of which a kernel sets some. They are good until the next call.
-func (d *device) bitmap(n int, mark func(bitmap backend.Buffer)) []int32 {
+func (d *device) bitmap(n int, mark func(bitmap backend.Buffer)) []int64 {
 	var bitmap backend.Buffer
-	if words := ceilDiv(n, 32); words <= mostCleared {
+	if words := 2 * ceilDiv(n, 64); words <= mostCleared {
 		bitmap = d.cleared(words)
 		defer d.freshTotals() // the last ones may now count as zeros
 	} else {
@@ -192,7 +192,7 @@ func (d *device) bitmap(n int, mark func(bitmap backend.Buffer)) []int32 {
 		defer d.Free(bitmap)
 	}
 	mark(bitmap)
-	d.words = slices.Grow(d.words[:0], bitmap.Len)[:bitmap.Len]
+	d.words = slices.Grow(d.words[:0], bitmap.Len/2)[:bitmap.Len/2]
 	d.Download(backend.AsBytes(d.words), bitmap)
 	return d.words
 }

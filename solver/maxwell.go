@@ -51,7 +51,7 @@ func maxwellPlan(t traits, user, rung Options) method.Plan {
 // It is collective.
 func (s *Solver) meshAdvice() (advice string) {
 	t, sys := s.traits, s.system
-	if t.dominant || t.wrongSign < 0.05 || t.modes || sys.gradientUnused || sys.complex() || t.mesh && sys.shared() {
+	if t.dominant || t.wrongSign < 0.05 || t.modes || t.saddle.Duals() > 0 || sys.gradientUnused || sys.complex() || t.mesh && sys.shared() {
 		return ""
 	}
 	suspect := false

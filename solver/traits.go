@@ -71,7 +71,10 @@ func newTraits(s engine.Survey, sys *system) traits {
 }
 
 // mayHaveScaledColumns reports whether to sample the matrix for scaledColumns.
-func (t traits) mayHaveScaledColumns() bool { return !t.symmetric && !t.dominant && t.decades > 2 }
+// A sample that meets a zero on the diagonal says no.
+func (t traits) mayHaveScaledColumns() bool {
+	return !t.symmetric && !t.dominant && t.decades > 2 && 100*(t.zeroDiagonals-t.decoupled) < t.rows
+}
 
 // maybeDefinite reports whether nothing rules out a symmetric definite or semidefinite matrix.
 func (t traits) maybeDefinite() bool {

@@ -1,6 +1,9 @@
 package backend
 
-import "math/bits"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 // Device is a queue with its kernels. Results depend only on the inputs: no kernel's sums
 // depend on timing or on the number of threads.
@@ -76,27 +79,29 @@ func Hash(x uint32) uint32 {
 }
 
 // SetBits returns first plus the position of each bit that is set, ascending.
-func SetBits[T int32 | uint32](bitmap []T, first int) []int32 {
+func SetBits[T word](bitmap []T, first int) []int32 {
 	list := make([]int32, 0, countBits(bitmap))
 	for w, word := range bitmap {
-		for set := uint32(word); set != 0; set &= set - 1 {
-			list = append(list, int32(first+32*w+bits.TrailingZeros32(set)))
+		for ; word != 0; word &= word - 1 {
+			list = append(list, int32(first+8*int(unsafe.Sizeof(word))*w+bits.TrailingZeros64(uint64(word))))
 		}
 	}
 	return list
 }
 
+type word interface{ int32 | uint32 | int64 }
+
 // FewSetBits is SetBits from 0, unless more than most are set.
-func FewSetBits(bitmap []int32, most int) ([]int32, bool) {
+func FewSetBits[T word](bitmap []T, most int) ([]int32, bool) {
 	if countBits(bitmap) > most {
 		return nil, false
 	}
 	return SetBits(bitmap, 0), true
 }
 
-func countBits[T int32 | uint32](bitmap []T) (n int) {
+func countBits[T word](bitmap []T) (n int) {
 	for _, word := range bitmap {
-		n += bits.OnesCount32(uint32(word))
+		n += bits.OnesCount64(uint64(word) << (64 - 8*unsafe.Sizeof(word)))
 	}
 	return n
 }

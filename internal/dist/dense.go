@@ -10,7 +10,7 @@ import (
 func (a Matrix) Dense() []float64 {
 	dev, size := a.Rank.Dev, a.BR
 	n := int(a.ColLayout.Total()) * size
-	ptr, col, val := backend.Get[int32](dev, a.Ptr), a.global(backend.Get[int32](dev, a.Col)), backend.Get[float64](dev, a.Val)
+	ptr, col, val := backend.Get[int32](dev, a.Ptr), a.appendGlobal(nil, backend.Get[int32](dev, a.Col)), backend.Get[float64](dev, a.Val)
 	own := make([]float64, a.Rows*size*n)
 	for node := range a.Rows {
 		for k := int(ptr[node]); k < int(ptr[node+1]); k++ {

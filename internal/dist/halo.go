@@ -106,8 +106,29 @@ func (e *Exchanger) fillDuring(v backend.Buffer, overlap func()) {
 		overlap()
 		return
 	}
+	out, in := e.transfers(v)
+	e.swap(out, in, overlap)
+}
+
+// Relay is a cheaper Fill, for a chain of them. v must stay as it is until the next of the chain has been made,
+// or until all ranks have waited for their devices. A peer's next parcel then shows that it has read this one.
+// It cannot be recorded.
+func (e *Exchanger) Relay(v backend.Buffer) {
+	if !e.reachable() || !e.active() {
+		e.Fill(v)
+		return
+	}
+	out, in := e.transfers(v)
+	e.Traffic.add(out, 1)
+	start, finish := e.betweenDevices(out, in, true)
+	start()
+	finish()
+}
+
+// transfers returns those of a Fill. It packs the values for peers that cannot pick them from v.
+func (e *Exchanger) transfers(v backend.Buffer) (out, in []transfer) {
 	outbox, ghosts := e.sides(v)
-	out := e.out.over(outbox, e.width)
+	out = e.out.over(outbox, e.width)
 	if e.reachable() {
 		for k, index := range e.out.over(e.index, 1) {
 			out[k].Buffer, out[k].Picks = v, backend.Picks{Index: index.Buffer, Width: e.width}
@@ -115,7 +136,7 @@ func (e *Exchanger) fillDuring(v backend.Buffer, overlap func()) {
 	} else if outbox.Len > 0 {
 		e.Dev.Gather(outbox, v, e.index, e.width)
 	}
-	e.swap(out, e.in.over(ghosts, e.width), overlap)
+	return out, e.in.over(ghosts, e.width)
 }
 
 // AddBack adds the ghosts of a vector of counts to their owners' entries.

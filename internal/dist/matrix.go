@@ -142,7 +142,7 @@ func (a Matrix) pruned() Matrix {
 	if len(used) == len(a.Ghosts) {
 		return a
 	}
-	return NewMatrix(a.Rank, ownedFirst(a.Rank.Dev, a.Matrix, 0, a.Owned(), used), a.RowLayout, a.ColLayout, a.global(used))
+	return NewMatrix(a.Rank, ownedFirst(a.Rank.Dev, a.Matrix, 0, a.Owned(), used), a.RowLayout, a.ColLayout, a.appendGlobal(nil, used))
 }
 
 // WithAllColumns numbers a's columns globally, in place, for vectors that every rank holds whole.

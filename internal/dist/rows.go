@@ -26,8 +26,10 @@ func (a Matrix) ship(rows []int32, index backend.Buffer, numbered bool) (backend
 	if !numbered {
 		rows = nil
 	}
-	header := []int64{int64(selection.Rows), int64(selection.NNZ()), int64(len(local))}
-	return selection, slices.Concat(backend.AsBytes(header), backend.AsBytes(a.global(local)), backend.AsBytes(local), backend.AsBytes(rows))
+	head := append(make([]int64, 0, 4+len(local)+(len(local)+len(rows))/2), int64(selection.Rows), int64(selection.NNZ()), int64(len(local)))
+	head = a.appendGlobal(head, local)
+	message := backend.AsBytes(head[:cap(head)])[:8*len(head)]
+	return selection, append(append(message, backend.AsBytes(local)...), backend.AsBytes(rows)...)
 }
 
 func decodeShipment(peer int, message []byte) shipment {
@@ -38,18 +40,18 @@ func decodeShipment(peer int, message []byte) shipment {
 		local: lists[:header[2]], global: backend.FromBytes[int64](message[24:split]), numbers: lists[header[2]:]}
 }
 
-func (a Matrix) global(cols []int32) []int64 {
+// appendGlobal appends the global numbers of some columns.
+func (a Matrix) appendGlobal(ids []int64, cols []int32) []int64 {
 	first, _ := a.Rank.Range(a.ColLayout)
-	owned := a.Owned()
-	global := make([]int64, len(cols))
-	for k, c := range cols {
+	owned, ids := a.Owned(), slices.Grow(ids, len(cols))
+	for _, c := range cols {
 		if int(c) < owned {
-			global[k] = first + int64(c)
+			ids = append(ids, first+int64(c))
 		} else {
-			global[k] = a.Ghosts[int(c)-owned]
+			ids = append(ids, a.Ghosts[int(c)-owned])
 		}
 	}
-	return global
+	return ids
 }
 
 // ends returns the part of Ptr that belongs to the rows [lo, hi) alone.

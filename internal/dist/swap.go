@@ -17,7 +17,7 @@ func (r Rank) swap(out, in []transfer, overlap func()) {
 	}
 	start, finish := r.throughHost(out, in)
 	if r.direct() {
-		start, finish = r.betweenDevices(r.Comm.(member), out, in)
+		start, finish = r.betweenDevices(out, in, false)
 	}
 	count := func() { r.Traffic.add(out, 1) }
 	s := &backend.Swap{Out: out, In: in, Start: func() { count(); start() }, Finish: finish, Count: count}
@@ -76,8 +76,16 @@ func (t *Traffic) add(sent []transfer, times int64) {
 }
 
 // betweenDevices lets each receiver copy from its senders. The hosts pass only tickets, and
-// never wait for a device.
-func (r Rank) betweenDevices(m member, out, in []transfer) (start, finish func()) {
+// never wait for a device. With relayed, peers that both send and receive pass no receipts; see Exchanger.Relay.
+func (r Rank) betweenDevices(out, in []transfer, relayed bool) (start, finish func()) {
+	m := r.Comm.(member)
+	receipted := func(list, opposite []transfer) []transfer {
+		if !relayed {
+			return list
+		}
+		return slices.DeleteFunc(slices.Clone(list), func(t transfer) bool { return slices.Contains(peers(opposite), t.Peer) })
+	}
+	senders, receivers := receipted(in, out), receipted(out, in)
 	var ready backend.Ticket
 	parcels := make([]backend.Parcel, len(in))
 	start = func() {
@@ -93,12 +101,12 @@ func (r Rank) betweenDevices(m member, out, in []transfer) (start, finish func()
 		}
 		if len(in) > 0 {
 			done := r.Dev.Collect(ready, parcels)
-			for _, t := range in {
+			for _, t := range senders {
 				m.put(t.Peer, done)
 			}
 		}
-		for k, t := range out {
-			if done := m.take(t.Peer); k == 0 || t.Peer != out[k-1].Peer {
+		for k, t := range receivers {
+			if done := m.take(t.Peer); k == 0 || t.Peer != receivers[k-1].Peer {
 				r.Dev.Await(done)
 			}
 		}

@@ -54,14 +54,15 @@ type Queue struct {
 	programs []*program
 	recorded *program // the recording in progress
 
-	ring     *lane
-	imported bool        // the caller has arrays on the GPU
-	unpinned int         // what is left of unpinnedBytes, once it has
-	refused  atomic.Bool // pinning for transfers, which is not tried again
-	tickets  int
-	relays   map[*context]*relay
-	borrowed []*pinnedpool.Buffer // other queues' spilled blocks, until the copies from them are done
-	profile  profile
+	ring          *lane
+	imported      bool        // the caller has arrays on the GPU
+	unpinned      int         // what is left of unpinnedBytes, once it has
+	threadedBytes int         // that its transfers on several threads have moved
+	refused       atomic.Bool // pinning for transfers, which is not tried again
+	tickets       int
+	relays        map[*context]*relay
+	borrowed      []*pinnedpool.Buffer // other queues' spilled blocks, until the copies from them are done
+	profile       profile
 }
 
 var _ backend.Queue = (*Queue)(nil)

@@ -2,6 +2,7 @@ package gpurt
 
 import (
 	"errors"
+	"math"
 	"runtime"
 	"slices"
 	"sync"
@@ -17,6 +18,7 @@ import (
 const (
 	ringBytes    = 256 << 10
 	laneBytes    = 4 << 20
+	laneCost     = 24 << 20 // the bytes that a thread copies in the time that pinning a lane takes
 	leastStaging = 32 << 10
 	maxThreads   = 8  // of one transfer
 	maxLanes     = 14 // of the process: with 32 rings, 64 MiB
@@ -262,7 +264,12 @@ func (q *Queue) threaded(move direction, device cuda.Pointer, host []byte) bool 
 		finish()
 		return errors.Join(err, l.finish())
 	}
-	errs := make([]error, min(len(host)/laneBytes, maxThreads, runtime.GOMAXPROCS(0)))
+	threads := min(len(host)/laneBytes, maxThreads, runtime.GOMAXPROCS(0))
+	// Pinning lanes takes turns, so the time t c + n / t of t threads is least at t² = n / c.
+	q.threadedBytes += len(host)
+	pool := q.ctx.gpu.sys.pool.Stats()
+	idle := int((pool.HeldBytes - pool.InUseBytes) / laneBytes)
+	errs := make([]error, min(threads, max(idle, 1+int(math.Sqrt(float64(q.threadedBytes/laneCost))))))
 	slots := q.ctx.gpu.sys.lanes
 	var group sync.WaitGroup
 	for i := range errs {

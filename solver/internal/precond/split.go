@@ -1,7 +1,9 @@
 package precond
 
 import (
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/dist"
@@ -171,12 +173,13 @@ func FindSplit(a dist.Matrix, fields []int32) *Split {
 	var kinds [2][rowKinds]int64
 	s.Primal = make([]int32, 0, len(ratios))
 	label, dual := int32(0), dualLabels[0]
+	duals := slices.Collect(maps.Keys(dualLabels))
 	for i, ratio := range ratios {
 		kind := rowKind(ratio)
 		if !labelled {
 			dual = kind == hollow || kind == rare
 		} else if fields[i] != label {
-			label, dual = fields[i], dualLabels[fields[i]]
+			label, dual = fields[i], slices.Contains(duals, fields[i])
 		}
 		if dual {
 			s.Dual, kinds[1][kind] = append(s.Dual, int32(i)), kinds[1][kind]+1
