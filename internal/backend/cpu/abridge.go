@@ -30,7 +30,8 @@ func abridge[V simd.Float](d *Device, a *backend.Operator, val []V, narrow, sums
 	sliced := isSliced(a)
 	d.team.each(a.Rows, rowGrain, func(lo, hi, _ int) {
 		for i := lo; i < hi; i++ {
-			first, end, stride := 0, 0, simd.Lanes
+			var first, end int
+			stride := simd.Lanes
 			if sliced {
 				first, end = int(ptr[i/simd.Lanes])+i%simd.Lanes, int(ptr[i/simd.Lanes+1])
 			} else {
