@@ -8,17 +8,18 @@ import (
 
 // partition splits the rows, after renumbering the nodes if their order would make large halos.
 func (s *system) partition(place devices.Choice) {
-	if s.split(place); len(s.starts) <= 2 {
+	if s.starts = []int{0, s.Rows()}; len(place.Names) <= 1 {
 		return
 	}
 	s.draw(40*int64(s.Rows())+4*s.entries, "the search for a better numbering")
-	if perm := order.Renumbering(s.matrix(), s.starts, s.blockSize); perm != nil {
+	var perm []int32
+	if perm, s.starts = order.Partition(s.matrix(), len(place.Names), s.blockSize, place.Weights, s.labels); perm != nil {
 		s.Coordinates = permuted(s.Coordinates, perm)
 		s.renumber(perm)
-		s.split(place)
 	}
 }
 
+// split is partition for rows that must keep their order.
 func (s *system) split(place devices.Choice) {
 	if s.starts = []int{0, s.Rows()}; len(place.Names) > 1 {
 		s.starts = order.Split(s.matrix(), len(place.Names), s.blockSize, place.Weights)

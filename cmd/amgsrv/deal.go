@@ -61,12 +61,10 @@ func newDeal(p solver.Problem, r solver.Request, o *solver.Options, size int) (*
 	if err := settleBlockSize(order.RowsOf(a), p, o); err != nil {
 		return nil, err
 	}
-	d.starts = order.Split(a, size, o.BlockSize, nil)
-	if d.perm = order.Renumbering(a, d.starts, o.BlockSize); d.perm != nil {
+	if d.perm, d.starts = order.Partition(a, size, o.BlockSize, nil, p.Fields); d.perm != nil {
 		if d.matrix = order.Permute(a, d.perm); a.Imag != nil {
 			d.matrix.Imag = order.Permute(&sparse.CSR{Rows: a.Rows, Cols: a.Cols, RowPtr: a.RowPtr, Col: a.Col, Val: a.Imag}, d.perm).Val
 		}
-		d.starts = order.Split(d.matrix, size, o.BlockSize, nil)
 	}
 	if p.Gradient != nil {
 		d.takeGradient(p.Gradient)

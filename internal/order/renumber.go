@@ -10,7 +10,6 @@ import (
 
 // Renumbering returns an order that makes the halos of the parts at starts much smaller, or nil if
 // they are small already or cannot be helped. Row perm[i] becomes row i, and blocks stay whole.
-// Split the permuted matrix afresh.
 func Renumbering(a *sparse.CSR, starts []int, blockSize int) (perm []int32) {
 	if blockSize < 1 || a.Rows%blockSize != 0 {
 		blockSize = 1
