@@ -11,7 +11,7 @@ func TestBarsShareOneScale(t *testing.T) {
 	svg, err := chart(strings.NewReader(`{"hardware": "<a card>", "results": [
 		{"system": "a", "setup_s": 0.1, "solve_s": 0.05, "recorded_peers": {"total_s": 0.4}},
 		{"system": "without peers", "setup_s": 9},
-		{"system": "b", "setup_s": 0.2, "solve_s": 0.1, "recorded_peers": {"total_s": 0.2}}]}`))
+		{"system": "b", "setup_s": 0.1, "caller": {"create_s": 0.05, "setup_s": 0.15, "solve_s": 0.1}, "recorded_peers": {"total_s": 0.2}}]}`))
 	if err != nil {
 		t.Fatal(err)
 	}

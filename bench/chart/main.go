@@ -44,7 +44,11 @@ func chart(results io.Reader) (string, error) {
 		return "", errors.New("no result has recorded peers")
 	}
 	slowest := 0.0
-	for _, r := range systems {
+	for k := range systems {
+		r := &systems[k]
+		if c := r.Caller; c != nil { // the stricter clock
+			r.Setup, r.Solve = c.Create+c.Setup, c.Solve
+		}
 		slowest = max(slowest, r.Peers.Total, r.Setup+r.Solve)
 	}
 
@@ -69,7 +73,7 @@ func chart(results io.Reader) (string, error) {
 		text(bar(left, y, scale*r.Peers.Total, peerColour)+5, y, "%.1f", 1e3*r.Peers.Total)
 		y += thick + 1
 		end := bar(bar(left, y, scale*r.Setup, setupColour), y, scale*r.Solve, solveColour)
-		text(end+5, y, "%.1f, or %.1f times as fast", 1e3*(r.Setup+r.Solve), r.Peers.TotalRatio)
+		text(end+5, y, "%.1f, or %.1f times as fast", 1e3*(r.Setup+r.Solve), r.Peers.Total/(r.Setup+r.Solve))
 	}
 	return svg.String() + "</svg>\n", nil
 }
