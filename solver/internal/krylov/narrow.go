@@ -3,7 +3,7 @@ package krylov
 import "github.com/amgsrv/amgsrv/internal/backend"
 
 // narrow runs a short recurrence on float32 vectors, in little over half of the time. x stays in float64, and
-// now and then the true residual replaces the recurrence's (Sleijpen and van der Vorst 1996; Clark et al. 2010).
+// now and then the true residual replaces the recurrence's, which is known as reliable updates.
 type narrow struct {
 	recurrence
 	wide, own *workspace
