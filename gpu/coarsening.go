@@ -39,7 +39,7 @@ func (d *device) Prioritise(keys backend.Buffer, s backend.Matrix, counts backen
 }
 
 func (d *device) LineStarts(a backend.Matrix, before, most int) ([]int32, bool) {
-	return backend.FewSetBits(d.bitmap(a.Rows, func(bitmap backend.Buffer) {
+	return backend.SetBits(d.bitmap(a.Rows, func(bitmap backend.Buffer) {
 		m := d.rows(a)
 		d.launch(m.Threads(), kernel.LineStarts.With(kernel.LineStartsArgs{M: m, Before: before, Bitmap: bitmap}))
 	}), most)

@@ -148,7 +148,7 @@ func (d *device) reaching(a backend.Matrix, lo, hi, grain int) []int32 {
 	if lo == hi {
 		return nil
 	}
-	return d.marked(ceilDiv(a.Rows, 1<<grain), 0, func(bitmap backend.Buffer) {
+	return d.marked(ceilDiv(a.Rows, 1<<grain), func(bitmap backend.Buffer) {
 		m := d.rows(a)
 		d.launch(m.Threads(), kernel.Reaching.With(kernel.ReachingArgs{M: m, Lo: lo, Hi: hi, Grain: grain, Bitmap: bitmap}))
 	})
@@ -167,18 +167,19 @@ func (d *device) interior(a backend.Matrix, owned int) (lo, hi int) {
 	return lo << grain, min(hi<<grain, a.Rows)
 }
 
-func (d *device) Occurring(a backend.Matrix, first int) []int32 {
+func (d *device) Occurring(a backend.Matrix, first int) []backend.Run {
 	if a.Cols == first {
 		return nil
 	}
-	return d.marked(a.Cols-first, first, func(bitmap backend.Buffer) {
+	return backend.BitRuns(d.bitmap(a.Cols-first, func(bitmap backend.Buffer) {
 		d.launch(ceilDiv(a.NNZ(), kernel.ColumnsPerThread), kernel.Occurring.With(kernel.OccurringArgs{Col: a.Col, N: a.NNZ(), First: first, Bitmap: bitmap}))
-	})
+	}), first)
 }
 
-// marked returns first plus the position of each of n bits that a kernel sets.
-func (d *device) marked(n, first int, mark func(bitmap backend.Buffer)) []int32 {
-	return backend.SetBits(d.bitmap(n, mark), first)
+// marked returns the position of each of n bits that a kernel sets.
+func (d *device) marked(n int, mark func(bitmap backend.Buffer)) []int32 {
+	list, _ := backend.SetBits(d.bitmap(n, mark), n)
+	return list
 }
 
 // bitmap returns n bits, of which a kernel sets some. They are good until the next call.

@@ -11,7 +11,7 @@ func (d *device) FixedRows(loose, inverse backend.Buffer, a backend.Matrix) {
 }
 
 func (d *device) BorderRows(a backend.Matrix, length int, excess float64) []int32 {
-	return d.marked(a.Rows, 0, func(bitmap backend.Buffer) {
+	return d.marked(a.Rows, func(bitmap backend.Buffer) {
 		m := d.rows(a)
 		d.launch(m.Threads(), kernel.BorderRows.With(kernel.BorderRowsArgs{M: m, Length: length, Excess: excess, Bitmap: bitmap}))
 	})

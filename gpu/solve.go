@@ -39,6 +39,7 @@ func (d *device) blocksFor(tiles int, dots backend.Dots) (blocks, span int) {
 func (d *device) finishDots(dots backend.Dots, first, blocks int) {
 	d.launch(dots.Out.Len*kernel.Block,
 		kernel.SumPartials.With(kernel.SumArgs{Out: dots.Out, Partial: d.partials.Slice(2*first, d.partials.Len), Rows: blocks, Width: 2, FirstMax: 2}))
+	d.Yields(dots.Out)
 }
 
 // traffic returns the bytes of n elements of each distinct buffer.

@@ -194,7 +194,11 @@ DEVICE void each_column(const int* cols, i64 n, F visit) {
 struct RenumberArgs { int* col; i64 n, lo, hi, shift; const int *from, *to; i64 keys; };
 KERNEL(renumber, RenumberArgs) {
   each_column(a.col, a.n, [&](int col, i64 k) {
-    int to = col >= a.lo && col < a.hi ? int(col + a.shift) : a.to[first_above(a.from, int(a.keys), col) - 1];
+    int to = int(col + a.shift);
+    if (col < a.lo || col >= a.hi) {
+      int run = first_above(a.from, int(a.keys), col) - 1;
+      to = a.to[run] + (col - a.from[run]);
+    }
     if (to != col) a.col[k] = to;
   });
 }

@@ -1,10 +1,5 @@
 package backend
 
-import (
-	"math/bits"
-	"unsafe"
-)
-
 // Device is a queue with its kernels. Results depend only on the inputs: no kernel's sums
 // depend on timing or on the number of threads.
 type Device interface {
@@ -76,32 +71,4 @@ func Hash(x uint32) uint32 {
 	x = (x ^ x>>16) * 0x85ebca6b
 	x = (x ^ x>>13) * 0xc2b2ae35
 	return x ^ x>>16
-}
-
-// SetBits returns first plus the position of each bit that is set, ascending.
-func SetBits[T word](bitmap []T, first int) []int32 {
-	list := make([]int32, 0, countBits(bitmap))
-	for w, word := range bitmap {
-		for ; word != 0; word &= word - 1 {
-			list = append(list, int32(first+8*int(unsafe.Sizeof(word))*w+bits.TrailingZeros64(uint64(word))))
-		}
-	}
-	return list
-}
-
-type word interface{ int32 | uint32 | int64 }
-
-// FewSetBits is SetBits from 0, unless more than most are set.
-func FewSetBits[T word](bitmap []T, most int) ([]int32, bool) {
-	if countBits(bitmap) > most {
-		return nil, false
-	}
-	return SetBits(bitmap, 0), true
-}
-
-func countBits[T word](bitmap []T) (n int) {
-	for _, word := range bitmap {
-		n += bits.OnesCount64(uint64(word) << (64 - 8*unsafe.Sizeof(word)))
-	}
-	return n
 }

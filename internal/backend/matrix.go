@@ -44,13 +44,13 @@ type MatrixKernels interface {
 	Gather(dst, src, index Buffer, width int)
 	// ScatterAdd adds src[k] to dst[index[k]], in Int32.
 	ScatterAdd(dst, src, index Buffer)
-	// Renumber maps each column c in [lo, hi) to c + shift, and any other to to[k], where from[k] = c.
-	// from ascends.
+	// Renumber maps each column c in [lo, hi) to c + shift, and any other to to[k] + c − from[k], for the last
+	// from[k] that is at most c. from ascends.
 	Renumber(col Buffer, lo, hi, shift int, from, to Buffer)
 	// Reaching returns the rows that have a column in [lo, hi), ascending.
 	Reaching(a Matrix, lo, hi int) []int32
-	// Occurring returns the columns at or past first that have an entry, ascending.
-	Occurring(a Matrix, first int) []int32
+	// Occurring returns the columns at or past first that have an entry, as BitRuns does.
+	Occurring(a Matrix, first int) []Run
 }
 
 // Multiplication varies a product. Weights and truncation are for scalar matrices.

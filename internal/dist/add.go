@@ -1,10 +1,6 @@
 package dist
 
-import (
-	"math"
-
-	"github.com/amgsrv/amgsrv/internal/backend"
-)
+import "github.com/amgsrv/amgsrv/internal/backend"
 
 // Add returns a + b, with sorted rows, for scalar matrices of the same layouts. It forms [I I] [a; b].
 func Add(a, b Matrix) Matrix {
@@ -21,8 +17,8 @@ func Add(a, b Matrix) Matrix {
 		dev.Copy(ends, m.Ptr.Slice(1, n+1))
 		dev.Copy(col, m.Col)
 		dev.Copy(stacked.Val.Slice(start, start+m.NNZ()), m.Val)
-		renumber(dev, ends, 0, math.MaxInt32, start, nil, nil)
-		m.renumber(col, order.diagonal, order.columns(m.Ghosts))
+		shift(dev, ends, start)
+		m.renumber(col, order.diagonal, m.ghostsTo(order.columns(m.Ghosts)))
 	}
 	ptr, col := make([]int32, n+1), make([]int32, 2*n)
 	for i := range n {

@@ -17,15 +17,15 @@ func Multiply(a, b Matrix, how backend.Multiplication) Matrix {
 	}
 	h := a.halo()
 	extended, arrived := b.stack(h.out, h.wanted, h.in.peer, false)
-	occurring := [][]int64{b.Ghosts}
+	occurring := [][]run{b.ghostRuns()}
 	for _, s := range arrived {
-		occurring = append(occurring, s.global)
+		occurring = append(occurring, s.columns)
 	}
 	lo, hi := r.Range(b.ColLayout)
-	cols := newNumbering(lo, hi, occurring...)
+	cols := newNumbering(lo, hi, slices.Concat(occurring...))
 	extended.Cols = cols.columns()
-	b.renumber(extended.Col.Slice(0, b.NNZ()), 0, cols.local(b.Ghosts))
-	renumberArrivals(dev, arrived, cols.local)
+	b.renumber(extended.Col.Slice(0, b.NNZ()), 0, cols.moves(occurring[0]))
+	renumberArrivals(dev, arrived, cols.moves)
 	product := NewMatrix(r, dev.Multiply(a.Matrix, extended, how), a.RowLayout, b.ColLayout, cols.ghosts)
 	for k, buffer := range extended.Buffers() {
 		if buffer.Block != b.Buffers()[k].Block {
@@ -61,23 +61,26 @@ func Transpose(a Matrix) Matrix {
 	rows := slices.Concat(lists...)
 	defer backend.Draw(dev, 24*int64(len(rows)), "the lists of another partition's rows").Close()
 	extended, arrived := a.stack(way, rows, h.out.peer, true)
-	ghosts := make([]int64, 0, extended.Rows-a.Rows)
 	lo, hi := r.Range(a.ColLayout)
-	renumberArrivals(dev, arrived, func(ids []int64) []int32 {
-		cols := make([]int32, len(ids))
-		for k, id := range ids {
-			if cols[k] = int32(id - lo); id < lo || id >= hi { // the transpose leaves it out
-				cols[k] = int32(hi - lo)
+	renumberArrivals(dev, arrived, func(columns []run) (m moves) {
+		for _, c := range cutAt(columns, lo, hi) {
+			if c.id >= lo && c.id < hi {
+				m.add(c.col, int32(c.id-lo))
+			} else { // past the owned ones, where the transpose leaves them out
+				m.add(c.col, int32(hi-lo))
+				extended.Cols = max(extended.Cols, a.Owned()+int(c.count))
 			}
 		}
-		return cols
+		return m
 	})
+	defer extended.Free(dev)
+	transposed := dev.Transpose(extended, a.Owned())
+	ghosts := make([]int64, 0, extended.Rows-a.Rows) // while the device is busy
 	for _, s := range arrived {
+		first := a.RowLayout[s.peer]
 		for _, i := range s.numbers {
-			ghosts = append(ghosts, a.RowLayout[s.peer]+int64(i))
+			ghosts = append(ghosts, first+int64(i))
 		}
 	}
-	defer extended.Free(dev)
-	extended.Cols++
-	return NewMatrix(r, dev.Transpose(extended, a.Owned()), a.ColLayout, a.RowLayout, ghosts)
+	return NewMatrix(r, transposed, a.ColLayout, a.RowLayout, ghosts)
 }

@@ -10,12 +10,12 @@ import (
 func (a Matrix) Dense() []float64 {
 	dev, size := a.Rank.Dev, a.BR
 	n := int(a.ColLayout.Total()) * size
-	ptr, col, val := backend.Get[int32](dev, a.Ptr), a.appendGlobal(nil, backend.Get[int32](dev, a.Col)), backend.Get[float64](dev, a.Val)
+	ptr, col, val := backend.Get[int32](dev, a.Ptr), backend.Get[int32](dev, a.Col), backend.Get[float64](dev, a.Val)
 	own := make([]float64, a.Rows*size*n)
 	for node := range a.Rows {
 		for k := int(ptr[node]); k < int(ptr[node+1]); k++ {
 			for e, v := range val[k*a.Area():][:a.Area()] {
-				own[(node*size+e/size)*n+int(col[k])*size+e%size] = v
+				own[(node*size+e/size)*n+int(a.global(col[k]))*size+e%size] = v
 			}
 		}
 	}
@@ -28,12 +28,9 @@ func FromDense(r Rank, nodes Layout, size int, dense []float64) Matrix {
 	layout := nodes.times(int64(size))
 	n := layout.Total()
 	lo, hi := r.Range(layout)
-	ids := make([]int64, n)
-	for j := range ids {
-		ids[j] = int64(j)
-	}
-	cols := newNumbering(lo, hi, ids)
-	row, ptr, col := cols.local(ids), []int32{0}, []int32(nil)
+	cols, owned := newNumbering(lo, hi, []run{{count: int32(n)}}), int(hi-lo)
+	row := slices.Concat(consecutive(owned, int(lo)), consecutive(0, owned), consecutive(int(hi), int(n-hi)))
+	ptr, col := []int32{0}, []int32(nil)
 	for range hi - lo {
 		col = append(col, row...)
 		ptr = append(ptr, int32(len(col)))

@@ -1,10 +1,6 @@
 package dist
 
-import (
-	"slices"
-
-	"github.com/amgsrv/amgsrv/internal/backend"
-)
+import "github.com/amgsrv/amgsrv/internal/backend"
 
 // Matrix is a rank's rows of a distributed matrix. Layouts and ghosts count blocks.
 type Matrix struct {
@@ -118,37 +114,36 @@ func (a Matrix) Survey() backend.Survey {
 	return total
 }
 
-// renumber moves the owned columns by shift, and sends ghost k to column to[k].
-func (a Matrix) renumber(col backend.Buffer, shift int, to []int32) {
-	from := consecutive(a.Owned(), len(to))
-	if shift == 0 && slices.Equal(from, to) {
-		return
-	}
-	renumber(a.Rank.Dev, col, 0, a.Owned(), shift, from, to)
+// ghostRuns returns the runs of all ghosts.
+func (a Matrix) ghostRuns() []run { return appendRuns(nil, a.Owned(), a.Ghosts) }
+
+// renumber moves the owned ones of some of a's columns by shift, and the ghosts by a table.
+func (a Matrix) renumber(col backend.Buffer, shift int, ghosts moves) {
+	renumber(a.Rank.Dev, col, 0, a.Owned(), shift, ghosts)
 }
 
-func renumber(dev backend.Device, col backend.Buffer, lo, hi, shift int, from, to []int32) {
-	if shift == 0 && len(from) == 0 {
-		return
+// ghostsTo returns the table that sends ghost k to column to[k].
+func (a Matrix) ghostsTo(to []int32) (m moves) {
+	for k, col := range to {
+		m.add(int32(a.Owned()+k), col)
 	}
-	table := backend.Put(dev, slices.Concat(from, to))
-	dev.Renumber(col, lo, hi, shift, table.Slice(0, len(from)), table.Slice(len(from), table.Len))
-	dev.Free(table)
+	return m
 }
 
 // pruned drops the ghosts that no entry uses. It changes a's columns in place.
 func (a Matrix) pruned() Matrix {
 	used := a.Rank.Dev.Occurring(a.Matrix, a.Owned())
-	if len(used) == len(a.Ghosts) {
+	if backend.Count(used) == len(a.Ghosts) {
 		return a
 	}
-	return NewMatrix(a.Rank, ownedFirst(a.Rank.Dev, a.Matrix, 0, a.Owned(), used), a.RowLayout, a.ColLayout, a.appendGlobal(nil, used))
+	runs := a.globalRuns(used)
+	return NewMatrix(a.Rank, ownedFirst(a.Rank.Dev, a.Matrix, 0, a.Owned(), runs), a.RowLayout, a.ColLayout, numbers(runs))
 }
 
 // WithAllColumns numbers a's columns globally, in place, for vectors that every rank holds whole.
 func (a Matrix) WithAllColumns() Matrix {
 	first, _ := a.Rank.Range(a.ColLayout)
-	a.renumber(a.Col, int(first), a.ghostIDs())
+	a.renumber(a.Col, int(first), a.ghostsTo(a.ghostIDs()))
 	local := a.Matrix
 	local.Cols = int(a.ColLayout.Total())
 	return NewMatrix(a.Rank.Alone(), local, Layout{0, int64(a.Rows)}, Layout{0, a.ColLayout.Total()}, nil)
@@ -157,5 +152,9 @@ func (a Matrix) WithAllColumns() Matrix {
 // WithOwnColumns is the inverse of WithAllColumns, in place, for rows that have a's ghosts.
 func (a Matrix) WithOwnColumns(rows backend.Matrix) Matrix {
 	first, _ := a.Rank.Range(a.ColLayout)
-	return a.With(ownedFirst(a.Rank.Dev, rows, int(first), a.Owned(), a.ghostIDs()))
+	ghosts := a.ghostRuns()
+	for k, r := range ghosts {
+		ghosts[k].col = int32(r.id)
+	}
+	return a.With(ownedFirst(a.Rank.Dev, rows, int(first), a.Owned(), ghosts))
 }

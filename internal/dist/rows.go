@@ -8,50 +8,39 @@ import (
 )
 
 // shipment is some rows of one rank's matrix. The rows go from device to device; the hosts only
-// pass this description, with each distinct column once.
+// pass this description.
 type shipment struct {
 	peer          int
 	rows, entries int
-	local         []int32        // the columns that occur, as the sender numbers them, ascending
-	global        []int64        // their global numbers
+	columns       []run          // those that occur, as the sender numbers them, ascending
 	numbers       []int32        // of the rows, on the sender, if they were asked for
 	col           backend.Buffer // where the columns have arrived
 }
 
-// ship selects the rows of a that both lists name, and describes them.
-func (a Matrix) ship(rows []int32, index backend.Buffer, numbered bool) (backend.Matrix, []byte) {
+// ship selects the rows of a that both lists name, describes them, and counts their distinct columns.
+func (a Matrix) ship(rows []int32, index backend.Buffer, numbered bool) (selection backend.Matrix, message []byte, distinct int) {
 	dev := a.Rank.Dev
-	selection := dev.SelectRows(a.Matrix, index)
-	local := dev.Occurring(selection, 0)
+	selection = dev.SelectRows(a.Matrix, index)
+	occurring := dev.Occurring(selection, 0)
+	columns := a.globalRuns(occurring)
 	if !numbered {
 		rows = nil
 	}
-	head := append(make([]int64, 0, 4+len(local)+(len(local)+len(rows))/2), int64(selection.Rows), int64(selection.NNZ()), int64(len(local)))
-	head = a.appendGlobal(head, local)
-	message := backend.AsBytes(head[:cap(head)])[:8*len(head)]
-	return selection, append(append(message, backend.AsBytes(local)...), backend.AsBytes(rows)...)
+	head := append(make([]int64, 0, 4+2*len(columns)+len(rows)/2), int64(selection.Rows), int64(selection.NNZ()), int64(len(columns)))
+	for _, r := range columns {
+		head = append(head, r.id, int64(r.col)<<32|int64(r.count))
+	}
+	return selection, append(backend.AsBytes(head[:cap(head)])[:8*len(head)], backend.AsBytes(rows)...), backend.Count(occurring)
 }
 
 func decodeShipment(peer int, message []byte) shipment {
-	header := backend.FromBytes[int64](message[:24])
-	split := 24 + 8*header[2]
-	lists := backend.FromBytes[int32](message[split:])
-	return shipment{peer: peer, rows: int(header[0]), entries: int(header[1]),
-		local: lists[:header[2]], global: backend.FromBytes[int64](message[24:split]), numbers: lists[header[2]:]}
-}
-
-// appendGlobal appends the global numbers of some columns.
-func (a Matrix) appendGlobal(ids []int64, cols []int32) []int64 {
-	first, _ := a.Rank.Range(a.ColLayout)
-	owned, ids := a.Owned(), slices.Grow(ids, len(cols))
-	for _, c := range cols {
-		if int(c) < owned {
-			ids = append(ids, first+int64(c))
-		} else {
-			ids = append(ids, a.Ghosts[int(c)-owned])
-		}
+	head := backend.FromBytes[int64](message[:len(message)/8*8])
+	s := shipment{peer: peer, rows: int(head[0]), entries: int(head[1]), columns: make([]run, head[2])}
+	for k := range s.columns {
+		s.columns[k] = run{head[3+2*k], int32(head[4+2*k] >> 32), int32(head[4+2*k])}
 	}
-	return ids
+	s.numbers = backend.FromBytes[int32](message[8*(3+2*head[2]):])
+	return s
 }
 
 // ends returns the part of Ptr that belongs to the rows [lo, hi) alone.
@@ -74,8 +63,8 @@ func (a Matrix) stack(way route, rows []int32, from []int, numbered bool) (backe
 	defer dev.Free(index)
 	for k, peer := range to {
 		lo, hi := way.start[k], way.start[k+1]
-		s, message := a.ship(rows[lo:hi], index.Slice(lo, hi), numbered)
-		if err := lists.Take(4*int64(len(message)), "the lists of another partition's columns"); err != nil { // the receiver's too
+		s, message, distinct := a.ship(rows[lo:hi], index.Slice(lo, hi), numbered)
+		if err := lists.Take(int64(6*len(message)+8*distinct), "the lists of another partition's columns"); err != nil { // the receiver's too
 			backend.Fail(err)
 		}
 		selections[k], messages[k] = s, message
@@ -121,23 +110,24 @@ func (a Matrix) stack(way route, rows []int32, from []int, numbered bool) (backe
 	return whole, arrived
 }
 
-// renumberArrivals gives their columns the numbers that local finds for the global ones.
-func renumberArrivals(dev backend.Device, arrived []shipment, local func(ids []int64) []int32) {
+// renumberArrivals moves their columns by the tables that a function makes for them.
+func renumberArrivals(dev backend.Device, arrived []shipment, table func(columns []run) moves) {
 	var lists [][]int32
 	for _, s := range arrived {
-		lists = append(lists, s.local, local(s.global))
+		m := table(s.columns)
+		lists = append(lists, m.from, m.to)
 	}
 	tables := backend.Put(dev, slices.Concat(lists...))
 	defer dev.Free(tables)
-	for _, s := range arrived {
-		n := len(s.local)
+	for k, s := range arrived {
+		n := len(lists[2*k])
 		dev.Renumber(s.col, 0, 0, 0, tables.Slice(0, n), tables.Slice(n, 2*n))
 		tables = tables.Slice(2*n, tables.Len)
 	}
 }
 
 func shift(dev backend.Device, offsets backend.Buffer, by int) {
-	renumber(dev, offsets, 0, math.MaxInt32, by, nil, nil)
+	renumber(dev, offsets, 0, math.MaxInt32, by, moves{})
 }
 
 // Replicated returns a copy of the whole of a small square matrix, on every rank.
@@ -158,7 +148,7 @@ func (a Matrix) Replicated() Matrix {
 	dev.Copy(ownCol, a.Col)
 	dev.Copy(whole.Val.Slice(int(lo)*area, int(hi)*area), a.Val)
 	shift(dev, ownEnds, int(lo))
-	a.renumber(ownCol, first, a.ghostIDs())
+	a.renumber(ownCol, first, a.ghostsTo(a.ghostIDs()))
 
 	var out, in [3][]transfer
 	out[0], in[0] = r.sharing(ends(whole, 0, whole.Rows), a.RowLayout, 1)

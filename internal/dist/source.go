@@ -158,7 +158,7 @@ func rowOf(dev backend.Device, a backend.Matrix, k int) int64 {
 
 func (s Source) badValue(a Matrix, val backend.Buffer, k int) error {
 	dev := a.Rank.Dev
-	col := a.appendGlobal(nil, []int32{int32(index(dev, a.Col, k))})[0]
+	col := a.global(int32(index(dev, a.Col, k)))
 	row, value := a.FirstRow()+rowOf(dev, a.Matrix, k), backend.Get[float64](dev, val.Slice(k, k+1))[0]
 	if s.complexRows.Ptr.Present() { // the first fault is in a block's upper row, x −y
 		return BadValue(row/2, col/2, value*float64(1-col%2*2))

@@ -1,7 +1,6 @@
 package dist
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
@@ -35,7 +34,7 @@ func Upload(r Rank, p Piece, blockSize int) Matrix {
 	backend.CheckCount(end - first)
 
 	defer backend.Draw(dev, 4*int64(rows), "the rows' offsets").Close()
-	var outside []int64
+	var outside []run
 	var longest int32
 	ptr := make([]int32, rows+1)
 	var scanning sync.WaitGroup
@@ -53,19 +52,11 @@ func Upload(r Rank, p Piece, blockSize int) Matrix {
 	scanning.Wait()
 	local.Ptr, local.Longest = backend.Put(dev, ptr), int(longest)
 
-	from, ids := make([]int32, len(outside)), make([]int64, len(outside))
-	for k, c := range outside {
-		from[k], ids[k] = int32(c), p.global(c)
+	ids := numbers(outside)
+	for k, c := range ids {
+		ids[k] = p.global(c)
 	}
-	return NewMatrix(r, ownedFirst(dev, local, p.Diagonal, owned, from), layout, columns, ids).WholeNodes(blockSize)
-}
-
-// ownedFirst renumbers, in place, columns that ascend with their global numbers: the owned ones
-// from diagonal on come first, and then the others that occur.
-func ownedFirst(dev backend.Device, a backend.Matrix, diagonal, owned int, others []int32) backend.Matrix {
-	renumber(dev, a.Col, diagonal, diagonal+owned, -diagonal, others, consecutive(owned, len(others)))
-	a.Cols = owned + len(others)
-	return a
+	return NewMatrix(r, ownedFirst(dev, local, p.Diagonal, owned, outside), layout, columns, ids).WholeNodes(blockSize)
 }
 
 func consecutive(first, count int) []int32 {
@@ -90,26 +81,29 @@ func (a Matrix) WholeNodes(size int) Matrix {
 		return a
 	}
 	lo, hi := a.Rank.Range(a.ColLayout)
-	cols := newNumbering(lo, hi, ghosts)
-	a.renumber(a.Col, 0, cols.local(a.Ghosts))
+	cols := newNumbering(lo, hi, appendRuns(nil, 0, ghosts))
+	a.renumber(a.Col, 0, cols.moves(a.ghostRuns()))
 	a.Cols = cols.columns()
 	return NewMatrix(a.Rank, a.Matrix, a.RowLayout, a.ColLayout, cols.ghosts)
 }
 
-// outsideColumns returns the columns that occur and are not owned, ascending.
-func (p Piece) outsideColumns(owned int) []int64 {
+// outsideColumns returns the columns that occur and are not owned, ascending, with their own numbers as the global ones.
+func (p Piece) outsideColumns(owned int) (runs []run) {
 	lo, hi := int32(p.Diagonal), int32(p.Diagonal+owned)
-	var found []int64
+	found := make([]int64, (p.Matrix.Cols+63)/64)
 	for i := p.Lo; i < p.Hi; i++ {
 		cols, _ := p.Matrix.Row(i)
 		for k := 0; k < len(cols) && cols[k] < lo; k++ {
-			found = append(found, int64(cols[k]))
+			found[cols[k]/64] |= 1 << (cols[k] % 64)
 		}
 		for k := len(cols) - 1; k >= 0 && cols[k] >= hi; k-- {
-			found = append(found, int64(cols[k]))
+			found[cols[k]/64] |= 1 << (cols[k] % 64)
 		}
 	}
-	return slices.Clip(newNumbering(int64(lo), int64(hi), found).ghosts)
+	for _, r := range backend.BitRuns(found, 0) {
+		runs = append(runs, run{int64(r.First), r.First, r.End - r.First})
+	}
+	return runs
 }
 
 func (p Piece) global(col int64) int64 {

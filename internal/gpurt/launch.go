@@ -16,6 +16,7 @@ type operation struct {
 	pointers []pointer   // a recorded kernel's buffers
 	dst, src operand     // a clearing has no src
 	size     int
+	yield    backend.Buffer // see Yields
 }
 
 // pointer is a buffer among a kernel's parameters.
@@ -79,6 +80,15 @@ func (q *Queue) Launch(kernel string, grid, block, sharedBytes int, args Args) {
 	args.Put(p)
 	op.kernel, op.pointers = cuda.Kernel{Function: f, Grid: grid, Block: block, Shared: sharedBytes, Words: p.words}, p.pointers
 	q.submit(&op)
+}
+
+// Yields notes that the kernel just launched stores all of b, without reading it. If b is then summed
+// over the ranks, a link has the kernel store it where the other ranks read.
+func (q *Queue) Yields(b backend.Buffer) {
+	if p := q.recorded; p != nil && b.Len > 0 {
+		operations := p.runs[len(p.runs)-1].operations
+		operations[len(operations)-1].yield = b
+	}
 }
 
 // Copy copies src to dst, of the same size. They do not overlap, unless they are the same.

@@ -216,12 +216,15 @@ func (l *loom) advance(rank int) error {
 // withShare returns a run's operations, which leave the rank's share of its sum at a place on the board.
 func (t *thread) withShare(r *run, place cuda.Pointer) []operation {
 	operations, sum := slices.Clone(r.operations), r.exchange.sum
-	if n := len(operations); n > 0 {
-		// Inner products end in this kernel, whose first field is where they go.
-		if last := &operations[n-1]; last.name == "sum_partials" && last.kernel.Words[0] == uint64(address(sum)) && last.kernel.Grid == sum.Len {
-			last.kernel.Words = slices.Concat([]uint64{uint64(place)}, last.kernel.Words[1:])
-			return operations
+	if n := len(operations); n > 0 && operations[n-1].yield == sum {
+		last := &operations[n-1]
+		last.kernel.Words = slices.Clone(last.kernel.Words)
+		for _, p := range last.pointers {
+			if p.pointer() == address(sum) {
+				last.kernel.Words[p.word] = uint64(place)
+			}
 		}
+		return operations
 	}
 	return append(operations, operation{kernel: *elementwise(t.carry, place, address(sum), sum.Bytes()/4)})
 }

@@ -8,19 +8,19 @@ import (
 
 func (d *Device) LineStarts(m backend.Matrix, before, most int) ([]int32, bool) {
 	a := d.csr(m)
-	marks, bitmap := fresh[int32](d, chunks(m.Rows, 32))
+	marks, bitmap := fresh[int64](d, chunks(m.Rows, 64))
 	defer d.Free(marks)
 	d.team.each(m.Rows, rowGrain, func(lo, hi, _ int) {
-		clear(bitmap[lo/32 : chunks(hi, 32)])
+		clear(bitmap[lo/64 : chunks(hi, 64)])
 		for i := lo; i < hi; i++ {
 			previous := i - 1
 			if i == 0 {
 				previous = before
 			}
-			bitmap[i/32] |= int32(one(!slices.Contains(a.columns(i), int32(previous)))) << (i % 32)
+			bitmap[i/64] |= int64(one(!slices.Contains(a.columns(i), int32(previous)))) << (i % 64)
 		}
 	})
-	return backend.FewSetBits(bitmap, most)
+	return backend.SetBits(bitmap, most)
 }
 
 func (d *Device) Align(keys backend.Buffer, lines backend.Lines) {

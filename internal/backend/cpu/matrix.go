@@ -323,7 +323,15 @@ func (d *Device) ScatterAdd(dst, src, index backend.Buffer) {
 func (d *Device) Renumber(cols backend.Buffer, lo, hi, shift int, from, to backend.Buffer) {
 	col, keys, values := view[int32](d, cols), view[int32](d, from), view[int32](d, to)
 	d.team.each(len(col), entryGrain, func(first, end, _ int) {
-		localise(col[first:end], col[first:end], int64(lo), int64(hi), int64(shift), keys, values)
+		part := col[first:end]
+		for k, c := range part {
+			if uint(int(c)-lo) >= uint(hi-lo) {
+				at, _ := slices.BinarySearch(keys, c+1)
+				part[k] = values[at-1] + c - keys[at-1]
+			} else if shift != 0 {
+				part[k] = c + int32(shift)
+			}
+		}
 	})
 }
 
@@ -347,15 +355,15 @@ func (d *Device) Reaching(m backend.Matrix, first, end int) []int32 {
 	return slices.Concat(found...)
 }
 
-func (d *Device) Occurring(m backend.Matrix, first int) []int32 {
+func (d *Device) Occurring(m backend.Matrix, first int) []backend.Run {
 	if m.Cols == first {
 		return nil
 	}
-	bitmap := make([]uint32, chunks(m.Cols-first, 32))
+	bitmap := make([]int64, chunks(m.Cols-first, 64))
 	for _, j := range view[int32](d, m.Col) {
 		if at := int(j) - first; at >= 0 {
-			bitmap[at/32] |= 1 << (at % 32)
+			bitmap[at/64] |= 1 << (at % 64)
 		}
 	}
-	return backend.SetBits(bitmap, first)
+	return backend.BitRuns(bitmap, first)
 }

@@ -23,11 +23,11 @@ func (d *Device) Localise(dst, src backend.Buffer, lo, hi, shift int64, from, to
 	})
 }
 
-func localise[I, K int32 | int64](dst []int32, src []I, lo, hi, shift int64, keys []K, values []int32) {
+func localise[I int32 | int64](dst []int32, src []I, lo, hi, shift int64, keys []int64, values []int32) {
 	for k, c := range src[:len(dst)] {
 		if uint64(int64(c)-lo) < uint64(hi-lo) {
 			dst[k] = int32(int64(c) + shift)
-		} else if at, found := slices.BinarySearch(keys, K(c)); found {
+		} else if at, found := slices.BinarySearch(keys, int64(c)); found {
 			dst[k] = values[at]
 		} else {
 			dst[k] = -1

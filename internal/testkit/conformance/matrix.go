@@ -123,12 +123,12 @@ func survey(d backend.Device, rng *rand.Rand, out *recorder) {
 func indices(d backend.Device, rng *rand.Rand, out *recorder) {
 	a := random(d, rng, shape{rows: 700, cols: 760, mean: 3})
 	out.values("boundary rows", 0, widen(d.Reaching(a, 700, 740))...)
-	from := d.Occurring(a, 700)
-	to := make([]int32, len(from))
-	for k := range to {
-		to[k] = int32(k)
+	used := d.Occurring(a, 700)
+	var from, to []int32
+	for k, r := range used {
+		from, to = append(from, r.First), append(to, int32(backend.Count(used[:k])))
+		out.values(fmt.Sprint("run of ghosts ", k), 0, float64(r.First), float64(r.End))
 	}
-	out.values("ghosts used", 0, widen(from)...)
 	index := a.Clone(d).Col
 	d.Renumber(a.Col, 0, 700, 60, backend.Put(d, from), backend.Put(d, to))
 	out.buffer("renumbered", a.Col)

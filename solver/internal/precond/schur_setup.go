@@ -222,5 +222,5 @@ func worthAugmenting(k, d dist.Matrix) bool {
 	if dist.SumHost(k.Rank, added)[0] > float64(entries) {
 		return false
 	}
-	return 2*dist.SumHost(k.Rank, int64(len(k.Rank.Dev.Occurring(d.Matrix, 0))))[0] <= rows
+	return 2*dist.SumHost(k.Rank, int64(backend.Count(k.Rank.Dev.Occurring(d.Matrix, 0))))[0] <= rows
 }
