@@ -14,8 +14,13 @@ func Count(runs []Run) (n int) {
 }
 
 // BitRuns returns first plus the positions of the set bits, as ascending runs that do not touch.
-func BitRuns(bitmap []int64, first int) (runs []Run) {
+func BitRuns(bitmap []int64, first int) []Run {
 	bitmap, skipped := trimmed(bitmap)
+	most := 0
+	for _, word := range bitmap {
+		most += bits.OnesCount64(uint64(word &^ (word << 1)))
+	}
+	runs := make([]Run, 0, most)
 	inside := uint64(0) // the bit before the word
 	for w, word := range bitmap {
 		for edges := uint64(word) ^ (uint64(word)<<1 | inside); edges != 0; edges &= edges - 1 {

@@ -22,7 +22,7 @@ func Multiply(a, b Matrix, how backend.Multiplication) Matrix {
 		occurring = append(occurring, s.columns)
 	}
 	lo, hi := r.Range(b.ColLayout)
-	cols := newNumbering(lo, hi, slices.Concat(occurring...))
+	cols := newNumbering(lo, hi, occurring...)
 	extended.Cols = cols.columns()
 	b.renumber(extended.Col.Slice(0, b.NNZ()), 0, cols.moves(occurring[0]))
 	renumberArrivals(dev, arrived, cols.moves)
@@ -62,9 +62,10 @@ func Transpose(a Matrix) Matrix {
 	defer backend.Draw(dev, 24*int64(len(rows)), "the lists of another partition's rows").Close()
 	extended, arrived := a.stack(way, rows, h.out.peer, true)
 	lo, hi := r.Range(a.ColLayout)
-	renumberArrivals(dev, arrived, func(columns []run) (m moves) {
-		for _, c := range cutAt(columns, lo, hi) {
-			if c.id >= lo && c.id < hi {
+	renumberArrivals(dev, arrived, func(columns []run) moves {
+		m := newMoves(len(columns) + 2)
+		for c, owned := range cutAt(columns, lo, hi) {
+			if owned {
 				m.add(c.col, int32(c.id-lo))
 			} else { // past the owned ones, where the transpose leaves them out
 				m.add(c.col, int32(hi-lo))

@@ -15,8 +15,20 @@ type numbering struct {
 	ghosts []int64
 }
 
-func newNumbering(lo, hi int64, occurring []run) *numbering {
-	runs := union(slices.DeleteFunc(cutAt(occurring, lo, hi), func(r run) bool { return r.id >= lo && r.id < hi }))
+func newNumbering(lo, hi int64, occurring ...[]run) *numbering {
+	room := 0
+	for _, list := range occurring {
+		room += len(list) + 1
+	}
+	runs := make([]run, 0, room)
+	for _, list := range occurring {
+		for r, owned := range cutAt(list, lo, hi) {
+			if !owned {
+				runs = append(runs, r)
+			}
+		}
+	}
+	runs = union(runs)
 	col := int32(hi - lo)
 	for k := range runs {
 		runs[k].col, col = col, col+runs[k].count
@@ -28,10 +40,10 @@ func newNumbering(lo, hi int64, occurring []run) *numbering {
 func (n *numbering) columns() int { return int(n.hi-n.lo) + len(n.ghosts) }
 
 // moves takes runs of another numbering, which ascend there, to this one. They must be owned or ghosts.
-func (n *numbering) moves(runs []run) (m moves) {
-	at := 0
-	for _, r := range cutAt(runs, n.lo, n.hi) {
-		if r.id >= n.lo && r.id < n.hi {
+func (n *numbering) moves(runs []run) moves {
+	m, at := newMoves(len(runs)+2), 0
+	for r, owned := range cutAt(runs, n.lo, n.hi) {
+		if owned {
 			m.add(r.col, int32(r.id-n.lo))
 			continue
 		}

@@ -3,6 +3,7 @@ package dist
 import (
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
@@ -26,21 +27,24 @@ func (a Matrix) ship(rows []int32, index backend.Buffer, numbered bool) (selecti
 	if !numbered {
 		rows = nil
 	}
-	head := append(make([]int64, 0, 4+2*len(columns)+len(rows)/2), int64(selection.Rows), int64(selection.NNZ()), int64(len(columns)))
-	for _, r := range columns {
-		head = append(head, r.id, int64(r.col)<<32|int64(r.count))
-	}
-	return selection, append(backend.AsBytes(head[:cap(head)])[:8*len(head)], backend.AsBytes(rows)...), backend.Count(occurring)
+	head := []int64{int64(selection.Rows), int64(selection.NNZ()), int64(len(columns))}
+	return selection, slices.Concat(backend.AsBytes(head), recast[byte](columns), backend.AsBytes(rows)), backend.Count(occurring)
 }
 
 func decodeShipment(peer int, message []byte) shipment {
-	head := backend.FromBytes[int64](message[:len(message)/8*8])
-	s := shipment{peer: peer, rows: int(head[0]), entries: int(head[1]), columns: make([]run, head[2])}
-	for k := range s.columns {
-		s.columns[k] = run{head[3+2*k], int32(head[4+2*k] >> 32), int32(head[4+2*k])}
+	head, lists := backend.FromBytes[int64](message[:24]), message[24:]
+	columns := recast[run](lists)[:head[2]]
+	return shipment{peer: peer, rows: int(head[0]), entries: int(head[1]), columns: columns,
+		numbers: backend.FromBytes[int32](lists[len(recast[byte](columns)):])}
+}
+
+// recast returns the same memory as items of another type.
+func recast[To, From run | byte](items []From) []To {
+	size := len(items) * int(unsafe.Sizeof(*new(From))) / int(unsafe.Sizeof(*new(To)))
+	if size == 0 {
+		return nil
 	}
-	s.numbers = backend.FromBytes[int32](message[8*(3+2*head[2]):])
-	return s
+	return unsafe.Slice((*To)(unsafe.Pointer(&items[0])), size)
 }
 
 // ends returns the part of Ptr that belongs to the rows [lo, hi) alone.
@@ -64,7 +68,7 @@ func (a Matrix) stack(way route, rows []int32, from []int, numbered bool) (backe
 	for k, peer := range to {
 		lo, hi := way.start[k], way.start[k+1]
 		s, message, distinct := a.ship(rows[lo:hi], index.Slice(lo, hi), numbered)
-		if err := lists.Take(int64(6*len(message)+8*distinct), "the lists of another partition's columns"); err != nil { // the receiver's too
+		if err := lists.Take(int64(4*len(message)+8*distinct), "the lists of another partition's columns"); err != nil { // the receiver's too
 			backend.Fail(err)
 		}
 		selections[k], messages[k] = s, message

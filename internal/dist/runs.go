@@ -1,6 +1,7 @@
 package dist
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
@@ -56,28 +57,38 @@ func numbers(runs []run) []int64 {
 	for _, r := range runs {
 		count += int(r.count)
 	}
-	ids := slices.Grow([]int64(nil), count)
-	for _, r := range runs {
-		for k := range int64(r.count) {
-			ids = append(ids, r.id+k)
-		}
+	if count == 0 {
+		return nil
 	}
-	return slices.Clip(ids)
+	ids := make([]int64, count)
+	rest := ids
+	for _, r := range runs {
+		for k := range rest[:r.count] {
+			rest[k] = r.id + int64(k)
+		}
+		rest = rest[r.count:]
+	}
+	return ids
 }
 
-// cutAt splits runs, so that each lies inside or outside the global numbers [lo, hi).
-func cutAt(runs []run, lo, hi int64) []run {
-	pieces := make([]run, 0, len(runs)+2)
-	for _, r := range runs {
-		for _, at := range [2]int64{lo, hi} {
-			if r.id < at && at < r.end() {
-				n := int32(at - r.id)
-				pieces, r = append(pieces, run{r.id, r.col, n}), run{at, r.col + n, r.count - n}
+// cutAt yields runs in pieces that lie inside or outside the global numbers [lo, hi), and says which.
+func cutAt(runs []run, lo, hi int64) iter.Seq2[run, bool] {
+	return func(yield func(piece run, inside bool) bool) {
+		for _, r := range runs {
+			for r.count > 0 {
+				piece := r
+				if r.id < lo {
+					piece.count = int32(min(r.end(), lo) - r.id)
+				} else if r.id < hi {
+					piece.count = int32(min(r.end(), hi) - r.id)
+				}
+				if !yield(piece, r.id >= lo && r.id < hi) {
+					return
+				}
+				r = run{piece.end(), r.col + piece.count, r.count - piece.count}
 			}
 		}
-		pieces = append(pieces, r)
 	}
-	return pieces
 }
 
 // union returns the global numbers of some runs, as ascending runs that do not touch. It overwrites its argument.
@@ -110,6 +121,8 @@ func union(runs []run) []run {
 // moves is a table for the kernel Renumber: the run that starts at from[k] goes to to[k].
 type moves struct{ from, to []int32 }
 
+func newMoves(room int) moves { return moves{make([]int32, 0, room), make([]int32, 0, room)} }
+
 func (m *moves) add(from, to int32) {
 	if n := len(m.from) - 1; n < 0 || to-from != m.to[n]-m.from[n] {
 		m.from, m.to = append(m.from, from), append(m.to, to)
@@ -129,7 +142,7 @@ func renumber(dev backend.Device, col backend.Buffer, lo, hi, shift int, m moves
 // ownedFirst renumbers, in place, columns that ascend with their global numbers: the owned ones
 // from diagonal on come first, and then the others that occur.
 func ownedFirst(dev backend.Device, a backend.Matrix, diagonal, owned int, others []run) backend.Matrix {
-	var m moves
+	m := newMoves(len(others))
 	a.Cols = owned
 	for _, r := range others {
 		m.add(r.col, int32(a.Cols))
