@@ -29,6 +29,8 @@ func TestShortValuesCostFewIterations(t *testing.T) {
 			"singular":   with(model.Neumann(3*n, 3*n), model.Centred(model.Noise(9*n*n, 1))),
 			"convection": noisy(model.Convection(0.5, n, n, n)),
 			"stokes":     flow(model.Flow{Elements: 4, Viscosity: 1}),
+			"stokes 3D":  flow(model.Flow{Elements: e.size(4, 3), Viscosity: 1, Cube: true}),
+			"oseen 3D":   flow(model.Flow{Elements: e.size(4, 3), Viscosity: 0.1, Wind: 1, Cube: true, Open: true}),
 			"beam":       beam(n, 4, 4),
 		} {
 			t.Run(name, func(t *testing.T) {

@@ -2,16 +2,17 @@ package model
 
 import (
 	"math"
+	"slices"
 
 	"github.com/amgsrv/amgsrv/sparse"
 )
 
 // Flow is drag u − div(2 viscosity ε(u)) + wind ∂u/∂x + grad p = f and div u − slack p = 0 in the unit
-// square, by Q2-Q1 elements. u is zero on the boundary, but for the right side if Open.
+// square or Cube, by Q2-Q1 elements. u is zero on the boundary, but for the right side if Open.
 type Flow struct {
 	Elements                     int // along a side
 	Viscosity, Drag, Wind, Slack float64
-	Open                         bool
+	Open, Cube                   bool
 }
 
 // lagrange returns the value or the slope of basis function k, of degree 1 or 2 on [0, 1].
@@ -27,9 +28,9 @@ func lagrange(degree, k int, slope bool, x float64) float64 {
 type basis struct{ field, degree, axis int }
 
 // integral returns that of the product of two functions over an element of width h.
-func integral(u, v basis, i, j [2]int, h float64) float64 {
+func integral(u, v basis, i, j []int, h float64) float64 {
 	product := 1.0
-	for axis := range 2 {
+	for axis := range i {
 		sum := 0.0
 		for q, weight := range []float64{5, 8, 5} {
 			x := 0.5 + float64(q-1)*math.Sqrt(0.15)
@@ -45,46 +46,78 @@ func integral(u, v basis, i, j [2]int, h float64) float64 {
 	return product
 }
 
-// Matrix returns the system and its labels: 0 and 1 for the velocities, node by node, and then 2 for the pressure.
+// Matrix returns the system and its labels: the axes for the velocities, node by node, and then the next for the pressure.
 func (f Flow) Matrix() (a *sparse.CSR, fields []int32) {
-	n, rows := f.Elements, map[[3]int]int{}
-	number := func(field, x, y int) {
-		rows[[3]int{field, x, y}], fields = len(fields), append(fields, int32(field))
+	n, axes, rows := f.Elements, 2, map[[4]int]int{}
+	if f.Cube {
+		axes = 3
 	}
-	for y := 1; y < 2*n; y++ {
-		for x := 1; x < 2*n || x == 2*n && f.Open; x++ {
-			number(0, x, y)
-			number(1, x, y)
+	number := func(field int, at []int) {
+		key := [4]int{field}
+		copy(key[1:], at)
+		rows[key], fields = len(fields), append(fields, int32(field))
+	}
+	for _, at := range lattice(2*n+1, axes) {
+		if slices.Min(at) > 0 && slices.Max(at[1:]) < 2*n && (at[0] < 2*n || f.Open) {
+			for c := range axes {
+				number(c, at)
+			}
 		}
 	}
-	for k := range (n + 1) * (n + 1) {
-		number(2, k%(n+1), k/(n+1))
+	for _, at := range lattice(n+1, axes) {
+		number(axes, at)
+	}
+	find := func(u basis, element, i []int) (row int, free bool) {
+		key := [4]int{u.field}
+		for axis := range i {
+			key[1+axis] = element[axis]*u.degree + i[axis]
+		}
+		row, free = rows[key]
+		return row, free
 	}
 	var b Builder
+	elements := lattice(n, axes)
 	add := func(weight float64, u, v basis) {
-		across, down := u.degree+1, v.degree+1
-		for k := 0; k < across*across*down*down && weight != 0; k++ {
-			i, j := [2]int{k % across, k / across % across}, [2]int{k / across / across % down, k / across / across / down}
-			value := weight * integral(u, v, i, j, 1/float64(n))
-			for e := range n * n {
-				row, free := rows[[3]int{u.field, e%n*u.degree + i[0], e/n*u.degree + i[1]}]
-				if col, both := rows[[3]int{v.field, e%n*v.degree + j[0], e/n*v.degree + j[1]}]; free && both {
-					b.Add(row, col, value)
+		if weight == 0 {
+			return
+		}
+		for _, j := range lattice(v.degree+1, axes) {
+			for _, i := range lattice(u.degree+1, axes) {
+				value := weight * integral(u, v, i, j, 1/float64(n))
+				for _, e := range elements {
+					row, free := find(u, e, i)
+					if col, both := find(v, e, j); free && both {
+						b.Add(row, col, value)
+					}
 				}
 			}
 		}
 	}
-	p := basis{2, 1, -1}
+	p := basis{axes, 1, -1}
 	add(-f.Slack, p, p)
-	for c := range 2 {
+	for c := range axes {
 		add(f.Drag, basis{c, 2, -1}, basis{c, 2, -1})
 		add(f.Wind, basis{c, 2, -1}, basis{c, 2, 0})
 		add(-1, basis{c, 2, c}, p)
 		add(-1, p, basis{c, 2, c})
-		for d := range 2 {
+		for d := range axes {
 			add(f.Viscosity, basis{c, 2, d}, basis{c, 2, d})
 			add(f.Viscosity, basis{c, 2, d}, basis{d, 2, c})
 		}
 	}
 	return b.Matrix(len(fields)), fields
+}
+
+// lattice lists the points with coordinates from 0 to side − 1. The first coordinate runs fastest.
+func lattice(side, axes int) [][]int {
+	if axes == 0 {
+		return [][]int{nil}
+	}
+	var points [][]int
+	for _, rest := range lattice(side, axes-1) {
+		for x := range side {
+			points = append(points, append([]int{x}, rest...))
+		}
+	}
+	return points
 }
