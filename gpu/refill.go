@@ -18,5 +18,8 @@ func (d *device) Refill(a *backend.Operator, r backend.Refilling) (drift backend
 	d.launchBlocks(blocks, kernel.Block, 0, bytes, refill.With(kernel.RefillArgs{M: m, Size: a.BR, Values: r.Values, Expanded: r.Expanded, Scale: r.Scale,
 		Sizes: r.Sizes, Copy: vector(r.Copy), Inverse: vector(r.Inverse), FirstInverse: vector(r.FirstInverse), Weights: r.Weights, Partial: d.partials, Span: span}))
 	d.reduce(drift[:], blocks, backend.DriftGrowth)
+	if r.Short != nil {
+		d.Abridge(r.Short, a, backend.Abridging{})
+	}
 	return drift
 }

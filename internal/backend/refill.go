@@ -10,8 +10,9 @@ type Refilling struct {
 	Sizes    Buffer  // the reference for each row of blocks; see Drift
 
 	// The rest may be absent.
-	Copy    Buffer // float32: receives the values too
-	Weights Buffer // receives the RowWeights
+	Copy    Buffer    // float32: receives the values too
+	Short   *Operator // in place of Copy: one that was abridged from the operator, and is so again
+	Weights Buffer    // receives the RowWeights
 	// Inverse is block diagonal, and is set to FirstInverse / q.
 	Inverse, FirstInverse Buffer
 }

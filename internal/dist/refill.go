@@ -1,6 +1,7 @@
 package dist
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
@@ -62,11 +63,12 @@ func (o *Operand) Refill(values backend.Buffer, scale float64, weights backend.B
 		defer blocks.Free()
 		values = blocks.Val
 	}
-	now := r.merged(r.Dev.Refill(a, backend.Refilling{Values: values, Expanded: !o.padded, Scale: scale, Sizes: o.sizes,
-		Copy: o.narrow, Weights: weights, Inverse: o.inverse, FirstInverse: o.firstInverse}))
-	if o.abridged != nil {
-		r.Dev.Abridge(o.abridged.local, a, backend.Abridging{Weights: o.abridged.weights})
+	how := backend.Refilling{Values: values, Expanded: !o.padded, Scale: scale, Sizes: o.sizes,
+		Copy: o.narrow, Weights: weights, Inverse: o.inverse, FirstInverse: o.firstInverse}
+	if short := o.abridged; short != nil { // its weights are the caller's, or may become so
+		how.Short, how.Weights = short.local, cmp.Or(weights, short.weights)
 	}
+	now := r.merged(r.Dev.Refill(a, how))
 
 	nodes := float64(o.rows.RowLayout.Total())
 	rows := nodes * float64(a.BR)

@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
@@ -10,9 +9,15 @@ import (
 
 // Abridge keeps the rows' sums for Differences. The reading Rough is Plain here.
 func (d *Device) Abridge(short, a *backend.Operator, also backend.Abridging) {
+	inverse := view[float32](d, also.Inverse)
 	switch {
-	case a.Val.Kind == backend.Float32 && a.Scalar() && also.Inverse.Present():
-		abridge(d, a, view[float32](d, a.Val), nil, nil, also)
+	case a.Val.Kind == backend.Float32 && a.Scalar() && inverse != nil:
+		rows := packedRowsOf[float32](d, a)
+		d.team.each(a.Rows, rowGrain, func(lo, hi, _ int) {
+			for i := lo; i < hi; i++ {
+				inverse[i] = rows.invert(i, rows.size(i), also.Floor)
+			}
+		})
 	case a.Val.Kind == backend.Float32:
 	case !a.Scalar():
 		d.Combine(backend.Sum(short.Val, backend.Times(1, a.Val)))
@@ -20,58 +25,58 @@ func (d *Device) Abridge(short, a *backend.Operator, also backend.Abridging) {
 		if !short.Extras[0].Present() {
 			short.Extras[0] = d.Alloc(backend.Float32, a.Rows)
 		}
-		abridge(d, a, view[float64](d, a.Val), view[float32](d, short.Val), view[float32](d, short.Extras[0]), also)
+		rows := packedRowsOf[float64](d, a)
+		d.refill(a, backend.Refilling{Scale: 1, Short: short, Weights: also.Weights}, func(f *simd.Refiller, lo, hi int) {
+			for i := lo; i < hi && inverse != nil; i++ {
+				inverse[i] = rows.invert(i, f.Sizes[i-lo], also.Floor)
+			}
+		})
 	}
 }
 
-// abridge passes once over a scalar matrix's rows. narrow and sums may be nil.
-func abridge[V simd.Float](d *Device, a *backend.Operator, val []V, narrow, sums []float32, also backend.Abridging) {
-	ptr, col, weights, inverse := view[int32](d, a.Ptr), view[int32](d, a.Col), view[float64](d, also.Weights), view[float32](d, also.Inverse)
-	sliced := isSliced(a)
-	d.team.each(a.Rows, rowGrain, func(lo, hi, _ int) {
-		for i := lo; i < hi; i++ {
-			var first, end int
-			stride := simd.Lanes
-			if sliced {
-				first, end = int(ptr[i/simd.Lanes])+i%simd.Lanes, int(ptr[i/simd.Lanes+1])
-			} else {
-				first, end, stride = int(ptr[i]), int(ptr[i+1]), 1
+// packedRows is a view of a scalar operator, row by row.
+type packedRows[V simd.Float] struct {
+	ptr, col []int32
+	val      []V
+	sliced   bool
+}
+
+func packedRowsOf[V simd.Float](d *Device, a *backend.Operator) *packedRows[V] {
+	return &packedRows[V]{view[int32](d, a.Ptr), view[int32](d, a.Col), view[V](d, a.Val), isSliced(a)}
+}
+
+// places returns where the entries of row i are, with any filling.
+func (a *packedRows[V]) places(i int) (first, end, stride int) {
+	if a.sliced {
+		return int(a.ptr[i/simd.Lanes]) + i%simd.Lanes, int(a.ptr[i/simd.Lanes+1]), simd.Lanes
+	}
+	return int(a.ptr[i]), int(a.ptr[i+1]), 1
+}
+
+// size returns the sum of the magnitudes of row i.
+func (a *packedRows[V]) size(i int) (size float64) {
+	first, end, stride := a.places(i)
+	for k, val := first, a.val[:end]; k < len(val); k += stride {
+		size += math.Abs(float64(val[k]))
+	}
+	return size
+}
+
+// invert returns 1 over the size of row i with the sign of its diagonal, or 0 if the size is within floor.
+func (a *packedRows[V]) invert(i int, size, floor float64) float32 {
+	if size <= floor {
+		return 0
+	}
+	first, end, stride := a.places(i)
+	for k, col := first, a.col[:end]; k < len(col); k += stride {
+		if int(col[k]) == i {
+			if a.val[k] < 0 {
+				size = -size
 			}
-			var sum, size, pivot float64
-			var largest uint64 // magnitudes compare as their bits do
-			for k := first; k < end; k += stride {
-				v := float64(val[k])
-				sum, size, largest = sum+v, size+math.Abs(v), max(largest, math.Float64bits(v)<<1)
-				if int(col[k]) == i {
-					pivot = v
-				}
-			}
-			if sums != nil {
-				sums[i] = float32(sum)
-			}
-			if weights != nil {
-				weights[i] = 1 / cmp.Or(math.Float64frombits(largest>>1), 1)
-			}
-			switch {
-			case inverse == nil:
-			case size <= also.Floor:
-				inverse[i] = 0
-			case pivot < 0:
-				inverse[i] = float32(-1 / size)
-			default:
-				inverse[i] = float32(1 / size)
-			}
+			break
 		}
-		if from, to := lo, hi; narrow != nil {
-			if sliced {
-				from, to = lo/simd.Lanes, chunks(hi, simd.Lanes)
-			}
-			into := narrow[ptr[from]:ptr[to]]
-			for k, v := range val[ptr[from]:ptr[to]] {
-				into[k] = float32(v)
-			}
-		}
-	})
+	}
+	return float32(1 / size)
 }
 
 // differences returns the loop of that reading for the rows [lo, hi).

@@ -7,16 +7,37 @@ import (
 	"github.com/amgsrv/amgsrv/internal/backend/cpu/simd"
 )
 
-func (d *Device) Refill(a *backend.Operator, r backend.Refilling) (drift backend.Drift) {
+func (d *Device) Refill(a *backend.Operator, r backend.Refilling) backend.Drift {
+	return d.refill(a, r, func(f *simd.Refiller, lo, _ int) {
+		if r.Inverse.Kind == backend.Float32 {
+			followInverse(view[float32](d, r.Inverse), view[float32](d, r.FirstInverse), f.Decline, lo, a.Area())
+		} else if r.Inverse.Present() {
+			followInverse(view[float64](d, r.Inverse), view[float64](d, r.FirstInverse), f.Decline, lo, a.Area())
+		}
+	})
+}
+
+// refill leaves r's Inverse to after, which gets the results of the rows [lo, hi). Without Values, Sizes may be absent.
+func (d *Device) refill(a *backend.Operator, r backend.Refilling, after func(f *simd.Refiller, lo, hi int)) (drift backend.Drift) {
 	start, ptr, sizes, weights := view[int32](d, a.Ptr), view[int32](d, rowOffsets(a)), view[float64](d, r.Sizes), view[float64](d, r.Weights)
 	all := simd.Refiller{Values: view[float64](d, r.Values), Scale: r.Scale, Val: view[float64](d, a.Val), Narrow: view[float32](d, r.Copy)}
+	var sums []float32
+	if r.Short != nil {
+		all.Narrow, sums = view[float32](d, r.Short.Val), view[float32](d, r.Short.Extras[0])
+	}
 	parts := make([]backend.Drift, chunks(a.Rows, rowGrain))
 	d.team.each(a.Rows, rowGrain, func(lo, hi, thread int) {
 		w := &d.workers[thread]
 		f, done := &w.refiller, 0
 		*f = all
-		if f.Offsets, f.Sizes, f.Decline = ptr[lo:], sizes[lo:], w.wide[0][:hi-lo]; weights != nil {
+		if f.Offsets, f.Decline, f.Sizes = ptr[lo:], w.wide[0][:hi-lo], w.wide[1][:]; sizes != nil {
+			f.Sizes = sizes[lo:]
+		}
+		if weights != nil {
 			f.Weights = weights[lo*a.BR:]
+		}
+		if sums != nil {
+			f.Sums = sums[lo:]
 		}
 		f.Begin()
 		if isSliced(a) {
@@ -26,6 +47,7 @@ func (d *Device) Refill(a *backend.Operator, r backend.Refilling) (drift backend
 			}
 			f.Start, done = start[first:end+1], (end-first)*simd.Lanes
 			d.kernels.Refill(f)
+			f.Start = start[first:]
 		}
 		for k := done; k < hi-lo; k++ {
 			at, stride := int(ptr[lo+k])*a.Area(), a.Area()
@@ -34,11 +56,8 @@ func (d *Device) Refill(a *backend.Operator, r backend.Refilling) (drift backend
 			}
 			refillRow(f, &r, k, a.BR, at, stride)
 		}
-		if parts[lo/rowGrain] = f.Drift(); r.Inverse.Kind == backend.Float32 {
-			followInverse(view[float32](d, r.Inverse), view[float32](d, r.FirstInverse), f.Decline, lo, a.Area())
-		} else if r.Inverse.Present() {
-			followInverse(view[float64](d, r.Inverse), view[float64](d, r.FirstInverse), f.Decline, lo, a.Area())
-		}
+		parts[lo/rowGrain] = f.Drift()
+		after(f, lo, hi)
 	})
 	for _, part := range parts {
 		drift.Merge(part)
@@ -76,7 +95,8 @@ func refillRow(f *simd.Refiller, how *backend.Refilling, i, n, at, stride int) {
 			to[k] = float32(v)
 		}
 	} else if f.Narrow != nil {
-		for k := at; k < at+blocks*stride; k += stride {
+		end := int(f.Start[i/simd.Lanes+1]) // with the filling, as a new copy has none yet
+		for k := at; k < end; k += stride {
 			f.Narrow[k] = float32(val[k])
 		}
 	}

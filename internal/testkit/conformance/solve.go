@@ -32,7 +32,7 @@ func solveScenarios() map[string]scenario {
 		}
 	}
 	for _, s := range []shape{{rows: 5003, cols: 5004, mean: 3}, {rows: 301, cols: 340, mean: 50, hub: 300}, {rows: 1, cols: 1}, {cols: 3},
-		{rows: 100, cols: 1<<21 + 1<<15, mean: 2}, {rows: 170, cols: 171, br: 3, bc: 3, mean: 12}} {
+		{rows: 100, cols: 1<<21 + 1<<15, mean: 2}, {rows: 170, cols: 171, br: 3, bc: 3, mean: 12}, {rows: 71, cols: 72, br: 3, bc: 3, mean: 5}} {
 		scenarios[fmt.Sprint("abridged ", s)] = func(d backend.Device, rng *rand.Rand, out *recorder) { abridged(d, rng, random(d, rng, s), out) }
 	}
 	return scenarios
@@ -49,6 +49,13 @@ func abridged(d backend.Device, rng *rand.Rand, a backend.Matrix, out *recorder)
 	d.Abridge(narrow, narrow, backend.Abridging{Inverse: also.Inverse})
 	out.buffer("inverse from float32", also.Inverse)
 	out.matrix("abridged", d.Unpack(&short))
+	if a.Rows%2 == 1 { // the products then see the new values
+		r := backend.Refilling{Scale: 1, Sizes: d.Alloc(backend.Float64, a.Rows)}
+		d.Refill(wide, r)
+		r.Values, r.Scale, r.Short = a.Val, -2, &short
+		d.Refill(wide, r)
+		out.matrix("refilled", d.Unpack(&short))
+	}
 	if short.Reading = backend.Differences; a.Scalar() {
 		products(d, rng, &short, backend.Float32, out)
 	}

@@ -15,8 +15,9 @@ type Refiller struct {
 	Val            []float64
 	Narrow         []float32 // may be nil
 
-	// These have an element for each row. Decline receives 1 / q, and Weights may be nil.
+	// These have an element for each row. Decline receives 1 / q. Weights and Sums may be nil.
 	Sizes, Decline, Weights []float64
+	Sums                    []float32
 	// Each field of a backend.Drift, in four parts. In the place of the largest q is the least 1 / q.
 	Parts [backend.DriftFields][4]float64
 }
@@ -47,6 +48,9 @@ func (r *Refiller) Tally(k int, row Row) {
 	}
 	if row.Sign < 0 {
 		r.Parts[backend.DriftNegative][0]++
+	}
+	if r.Sums != nil {
+		r.Sums[k] = float32(row.Sum)
 	}
 	if r.Weights != nil {
 		if r.Weights[k] = 1; row.Largest > 0 {
@@ -82,9 +86,8 @@ func (r *Refiller) Drift() (drift backend.Drift) {
 func refill(r *Refiller) {
 	for i := range (len(r.Start) - 1) * Lanes {
 		var row Row
-		for k := range int(r.Offsets[i+1] - r.Offsets[i]) {
-			at := int(r.Start[i/Lanes]) + k*Lanes + i%Lanes
-			if r.Values != nil {
+		for k, at := 0, int(r.Start[i/Lanes])+i%Lanes; at < int(r.Start[i/Lanes+1]); k, at = k+1, at+Lanes {
+			if r.Values != nil && k < int(r.Offsets[i+1]-r.Offsets[i]) {
 				r.Val[at] = r.Scale * r.Values[int(r.Offsets[i])+k]
 			}
 			if row = row.Add(r.Val[at]); r.Narrow != nil {

@@ -88,6 +88,13 @@ next:
 	CMPQ AX, DX
 	JLT  step
 
+	MOVQ       Refiller_Sums(DI), R12
+	TESTQ      R12, R12
+	JZ         tally
+	VCVTPD2PSY Y4, X2
+	VMOVUPS    X2, (R12)(BX*4)
+
+tally:
 	VANDPD  Y8, Y4, Y4
 	VMULPD  Y12, Y5, Y2
 	VCMPPD  $2, Y2, Y4, Y2 // balanced

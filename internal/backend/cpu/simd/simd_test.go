@@ -192,11 +192,11 @@ func TestSurvey(t *testing.T) {
 
 func TestRefill(t *testing.T) {
 	twins(t, 1e-13, func(k *Kernels, rng *rand.Rand) []float64 {
-		const slices, rows, longest = 3, 3 * Lanes, 9
+		const count, rows, longest = 3, 3 * Lanes, 9
 		offsets, col := pattern(rng, rows, 30, longest, 1)
 		r := &Refiller{Offsets: offsets, Values: numbers[float64](rng, len(col)), Scale: -2, Val: make([]float64, rows*longest), Narrow: make([]float32, rows*longest),
-			Sizes: numbers[float64](rng, rows), Decline: make([]float64, rows), Weights: make([]float64, rows)}
-		for s := range slices + 1 {
+			Sizes: numbers[float64](rng, rows), Decline: make([]float64, rows), Weights: make([]float64, rows), Sums: make([]float32, rows)}
+		for s := range count + 1 {
 			r.Start = append(r.Start, int32(s*Lanes*longest))
 		}
 		for i := range rows {
@@ -209,7 +209,7 @@ func TestRefill(t *testing.T) {
 			k.Refill(r)
 		}
 		drift := r.Drift()
-		results := append(append(append(append(append(r.Val, r.Sizes...), widen(r.Narrow)...), r.Weights...), r.Decline...), drift[:]...)
+		results := slices.Concat(r.Val, r.Sizes, widen(r.Narrow), r.Weights, widen(r.Sums), r.Decline, drift[:])
 		for i, v := range results {
 			results[i] = min(v, 1e3) // an empty row has declined without bound
 		}
