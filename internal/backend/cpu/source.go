@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
 
@@ -104,12 +102,12 @@ func (d *Device) ExamineColumns(m backend.Matrix) backend.Findings {
 func (d *Device) ExamineValues(values backend.Buffer) backend.Findings {
 	val := view[float64](d, values)
 	return d.examine(len(val), entryGrain, func(f *backend.Findings, lo, hi int) {
-		if sum := floats.Sum(val[lo:hi]); !(math.Abs(sum) <= math.MaxFloat64) { // some value is not finite, or the sum has overflowed
+		sum, _ := d.kernels.Magnitudes(val[lo:hi])
+		if f.Nonzero = sum != 0; !(sum <= math.MaxFloat64) { // some value is not finite, or the sum has overflowed
 			if k := slices.IndexFunc(val[lo:hi], func(v float64) bool { return !(math.Abs(v) <= math.MaxFloat64) }); k >= 0 {
 				f.Fault = lo + k
 			}
 		}
-		f.Nonzero = slices.ContainsFunc(val[lo:hi], func(v float64) bool { return v != 0 })
 	})
 }
 

@@ -125,6 +125,8 @@ TEXT ·magnitudesAVX2(SB), NOSPLIT, $0-40
 	JMP      more
 
 eight:
+	PREFETCHT0 (8*AHEAD)(SI)
+
 	VANDPD (SI), Y8, Y4
 	VANDPD 32(SI), Y8, Y5
 	VADDPD Y4, Y0, Y0
