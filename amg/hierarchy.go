@@ -155,7 +155,7 @@ func (h *Hierarchy) Finish(finest *dist.Operator) {
 	h.allocateVectors()
 }
 
-// abridges reports whether a level's matrix is large enough for that, and constants are its smoothest errors.
+// abridges reports whether a level's products should read abridged values: its matrix is large, and constants are its smoothest errors.
 // Aggregation's coarse levels scale those by their aggregates' sizes.
 func (h *Hierarchy) abridges(l *level) bool {
 	c := h.config

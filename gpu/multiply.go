@@ -285,7 +285,7 @@ func (m *multiplication) hubLength(p pass) int {
 // launchHubs forms the rows that are longer than m.hub in a, and than least in the product.
 func (m *multiplication) launchHubs(rows selection, deferred backend.Buffer, least int) {
 	args := m.args(min(kernel.WarpShift, log2(1+int(meanLength(m.b)/2))), rows, deferred)
-	args.Keep, args.Capacity = least, m.b.Cols+m.b.Cols%2
+	args.Keep, args.Capacity = least, m.b.Cols+m.b.Cols%2 // this kernel never truncates, and reads Keep as that length
 	args.TableBytes = 12 * args.Capacity
 	m.launchFar(kernel.MultiplyHubs, kernel.Block, args)
 }

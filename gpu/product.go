@@ -77,7 +77,7 @@ func productCall(a *backend.Operator, p backend.Product, args kernel.ProductArgs
 	name = cmp.Or(name, "product%d_"+shape+"_"+kinds)
 	if vectors == 1 {
 		one := kernel.ProductArgs1{M: args.M, Br: args.Br, Bc: args.Bc, First: args.First, End: args.End, GapAt: args.GapAt, Gap: args.Gap,
-			Span: args.Span, Vectors: 1, Alpha: args.Alpha, With: [1]kernel.Operands(args.With[:]), Brief: args.Brief, Scaled: args.Scaled}
+			Span: args.Span, Vectors: 1, Alpha: args.Alpha, With: [1]kernel.Operands(args.With[:]), Abridged: args.Abridged, Scaled: args.Scaled}
 		return kernel.Kernel[kernel.ProductArgs1](fmt.Sprintf(name, 1)).With(one), 0
 	}
 	if shape != "long" && p.Dots.Out.Len > 0 {
@@ -121,7 +121,7 @@ func (d *device) product(a *backend.Operator, ps []backend.Product, part backend
 	}
 	rows := a.Rows * a.BR
 	bytes := matrixBytes(a) + traffic(rows*a.BR, first.D)
-	args := kernel.ProductArgs4{M: csr(a.Matrix, a.Shift), Br: a.BR, Bc: a.BC, First: start, End: end, GapAt: lo, Gap: gap, Span: span, Vectors: len(ps), Alpha: first.Alpha, Brief: brief(a)}
+	args := kernel.ProductArgs4{M: csr(a.Matrix, a.Shift), Br: a.BR, Bc: a.BC, First: start, End: end, GapAt: lo, Gap: gap, Span: span, Vectors: len(ps), Alpha: first.Alpha, Abridged: abridged(a)}
 	for v, p := range ps {
 		args.With[v] = kernel.Operands{Y: p.Y, X: p.X, B: p.B, D: p.D, U: p.U, Dots: d.dots(p.Dots, p.Y, v*maxPartials+earlier)}
 		bytes += traffic(a.Cols*a.BC-rows, p.X) + traffic(rows, p.Y) + traffic(rows, read(p.Dots, p.Y, p.X, p.B, p.U)...)

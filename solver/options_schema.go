@@ -34,7 +34,7 @@ func OptionKeys() []OptionKey {
 
 const (
 	auto          = "auto"
-	maxPartitions = 1024
+	maxPartitions = 1024 // more than one process takes, since a report names the device of every rank
 	maxCount      = math.MaxInt32
 )
 
@@ -61,7 +61,7 @@ func (o *Options) schema() []setting {
 		{"coarsening", auto, oneOf(&o.Coarsening, "classical smoothed-aggregation aggregation air"), "how coarse levels are made"},
 		{"smoother", auto, oneOf(&o.Smoother, "l1-jacobi chebyshev gauss-seidel ilu"), "smoother on each level"},
 		{"cycle", auto, oneOf(&o.Cycle, "v w f k"), "multigrid cycle"},
-		{"precision", auto, oneOf(&o.Precision, "double mixed"), "precision of the preconditioner"},
+		{"precision", auto, oneOf(&o.Precision, "double mixed"), "mixed lets the cycle and the iteration use float32; the answer is checked in float64"},
 		{"block_size", auto, count{&o.BlockSize, 1, maxCount}, "unknowns per node, interleaved"},
 		{"fallback", "true", toggle{&o.Fallback}, "try stronger methods when the first fails"},
 		{"strength_threshold", auto, number{&o.StrengthThreshold, 1}, "relative size, 0 to 1, from which a connection is strong"},

@@ -2,7 +2,7 @@
 #include "common.cuh"
 
 #include "blocks.cuh"
-#include "brief.cuh"
+#include "abridged.cuh"
 #include "cells.cuh"
 #include "coarsening.cuh"
 #include "colours.cuh"

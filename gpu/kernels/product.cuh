@@ -167,8 +167,8 @@ struct Operands {
   Dots dots;
 };
 
-// Brief is what brief.cuh adds to a packed matrix.
-struct Brief {
+// Abridged is what abridged.cuh adds to a packed matrix.
+struct Abridged {
   float* sums;
   void* words;
   unsigned* heads;
@@ -183,7 +183,7 @@ struct ProductArgs {
   i64 br, bc, first, end, gap_at, gap, span, vectors;
   double alpha;
   Operands with[K];
-  Brief brief;
+  Abridged abridged;
   float* scaled;  // for an instance without dots: it receives alpha d times y, which is then A x alone
 };
 

@@ -76,7 +76,7 @@ type Ticket any
 type Parcel struct {
 	Dst, Src Buffer
 	Ready    Ticket
-	// Direct says that the two queues are on a Link that is so. Only then may Src be picked from.
+	// Direct says that the two queues are on a Link whose kernels read each other's memory. Only then may Src be picked from.
 	Direct bool
 	Picks
 }

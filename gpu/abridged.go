@@ -5,9 +5,9 @@ import (
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
 
-// brief names an operator's Extras; see kernels/brief.cuh.
-func brief(a *backend.Operator) kernel.Brief {
-	return kernel.Brief{Sums: a.Extras[0], Words: a.Extras[1], Heads: a.Extras[2], Slices: a.Extras[3]}
+// abridged names an operator's Extras; see kernels/abridged.cuh.
+func abridged(a *backend.Operator) kernel.Abridged {
+	return kernel.Abridged{Sums: a.Extras[0], Words: a.Extras[1], Heads: a.Extras[2], Slices: a.Extras[3]}
 }
 
 func (d *device) Abridge(short, a *backend.Operator, also backend.Abridging) {
@@ -17,13 +17,13 @@ func (d *device) Abridge(short, a *backend.Operator, also backend.Abridging) {
 		abridge = kernel.Abridge3
 	}
 	switch {
-	case brief(short).Words.Present():
+	case abridged(short).Words.Present():
 	case a.Scalar():
 		short.Extras = [...]backend.Buffer{d.Alloc(backend.Float32, a.Rows), words(a.NNZ() + kernel.SliceSlack*slices), words(kernel.Warp * slices), words(4 * slices)}
 	default:
 		short.Extras = [4]backend.Buffer{1: words(4 * a.NNZ()), 2: words(9 * a.Rows)}
 	}
-	d.launch(slices*kernel.Warp, abridge.With(kernel.AbridgeArgs{M: csr(a.Matrix, a.Shift), Val: vector(a.Val), Narrow: short.Val, Out: brief(short),
+	d.launch(slices*kernel.Warp, abridge.With(kernel.AbridgeArgs{M: csr(a.Matrix, a.Shift), Val: vector(a.Val), Narrow: short.Val, Out: abridged(short),
 		Weights: also.Weights, Inverse: also.Inverse, Floor: also.Floor}))
 }
 
@@ -44,7 +44,7 @@ func abridgedForm(a *backend.Operator, p backend.Product, vectors int) string {
 
 // matrixBytes returns what a product reads of a matrix, if all its slices fit the words.
 func matrixBytes(a *backend.Operator) int {
-	switch b := brief(a); {
+	switch b := abridged(a); {
 	case a.Reading != backend.Rough:
 		return a.Ptr.Bytes() + a.Col.Bytes() + a.Val.Bytes() + b.Sums.Bytes()
 	case a.Scalar():

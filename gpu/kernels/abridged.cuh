@@ -34,7 +34,7 @@ struct Fixed {
 DEVICE unsigned upper(double v, int clear) { return (__float_as_uint(float(v)) + (1u << (clear - 1))) >> clear << clear; }
 
 // m is packed, with values val. narrow is those in float32, and is written unless it is val.
-struct AbridgeArgs { Csr m; Vector val; float* narrow; Brief out; double* weights; float* inverse; double floor; };
+struct AbridgeArgs { Csr m; Vector val; float* narrow; Abridged out; double* weights; float* inverse; double floor; };
 
 // A slice's header is its first pair, its least column, its values' bits, and the most pairs of a lane.
 // A lane's is the row's sum in 16 bits, its values' exponent, and its number of pairs; or 0, if the slice has no words.
@@ -154,7 +154,7 @@ KERNEL(abridge_3, AbridgeArgs) {
 template <int K>
 DEVICE void by_differences(const ProductArgs<K>& a, int slice, const float (&own)[K], float (&t)[K]) {
   Slice s(a.m, slice);
-  const float sum = s.leader() ? __ldg(a.brief.sums + s.i) : 0;
+  const float sum = s.leader() ? __ldg(a.abridged.sums + s.i) : 0;
   scalar_terms<float, float, 4>(a, s, own, t);
 #pragma unroll
   for (int v = 0; v < K; v++) t[v] += sum * own[v];
@@ -172,7 +172,7 @@ DEVICE void by_words(const ProductArgs<K>& a, uint4 header, unsigned head, const
 #pragma unroll
     for (int u = 0; u < U; u++) {
       const unsigned active = __ballot_sync(ALL, p + u < pairs);
-      const uint2 pair = __ldg(as<uint2>(a.brief.words) + (next + lanes_before(active)));
+      const uint2 pair = __ldg(as<uint2>(a.abridged.words) + (next + lanes_before(active)));
       w[2 * u] = p + u < pairs ? pair.x : fixed.bias, w[2 * u + 1] = p + u < pairs ? pair.y : fixed.bias;
       next += __popc(active);
     }
@@ -195,8 +195,8 @@ template <int K, bool WORDS, Dotting DOTS>
 DEVICE void abridged_rows(const ProductArgs<K>& a) {
   each_slice<DOTS, false>(a, [&](int slice, double (&sums)[K][2]) {
     const Place row(slice, a.m);
-    const uint4 header = WORDS ? __ldg(a.brief.slices + slice) : uint4{};
-    const unsigned head = WORDS ? __ldg(a.brief.heads + i64(slice) * WARP + lane_index()) : 0;
+    const uint4 header = WORDS ? __ldg(a.abridged.slices + slice) : uint4{};
+    const unsigned head = WORDS ? __ldg(a.abridged.heads + i64(slice) * WARP + lane_index()) : 0;
     scalar_rows<float, DOTS>(a, row, sums, [&](float (&t)[K]) {
       float own[K];
 #pragma unroll
@@ -226,7 +226,7 @@ DEVICE void abridged_block_rows(const ProductArgs<K>& a, int slice, double (&sum
     for (int u = 0; u < U; u++) {
       const Slice::Step at = s.step(k + u);
       col[u] = int(i), block[u] = uint4{};
-      if (k + u < s.length) col[u] = __ldg(a.m.col + at.start + at.rank), block[u] = __ldg(as<uint4>(a.brief.words) + at.start + at.rank);
+      if (k + u < s.length) col[u] = __ldg(a.m.col + at.start + at.rank), block[u] = __ldg(as<uint4>(a.abridged.words) + at.start + at.rank);
     }
 #pragma unroll
     for (int u = 0; u < U; u++) {
@@ -242,7 +242,7 @@ DEVICE void abridged_block_rows(const ProductArgs<K>& a, int slice, double (&sum
   }
 #pragma unroll
   for (int e = 0; e < 9; e++) {
-    const unsigned head = __ldg(a.brief.heads + e * a.m.rows + i);
+    const unsigned head = __ldg(a.abridged.heads + e * a.m.rows + i);
     const float sum = s.sub == 0 ? __uint_as_float(head & ~255u) : 0;
 #pragma unroll
     for (int v = 0; v < K; v++) t[v][e / 3] += by_place[v][e] * Fixed::unit(head & 255) + sum * own[v][e % 3];
