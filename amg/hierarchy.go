@@ -177,7 +177,7 @@ func (h *Hierarchy) narrow(l *level) {
 // that smoother holds only an inverse diagonal.
 func (h *Hierarchy) Attach(a *dist.Operand) {
 	if l := h.levels[0]; l.diagonal.Present() {
-		a.Attach(l.a, l.diagonal)
+		a.Attach(l.a, l.diagonal, h.gain)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"math"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/amgsrv/amgsrv/internal/dist"
 	"github.com/amgsrv/amgsrv/internal/ranks"
 	"github.com/amgsrv/amgsrv/internal/testkit/model"
@@ -55,6 +57,42 @@ func TestNarrowIterationReachesFloat64Tolerances(t *testing.T) {
 				sys := with(a, model.Scaled(scale, model.Noise(a.Rows, 1)))
 				wide := solve(t, sys, changed(t, e.deep(), "rtol=1e-13 precision=double"))
 				abridging(0, func() answer { return solve(t, sys, changed(t, e.deep(), "rtol=1e-13")) }).within(t, about(wide))
+			}
+		}
+	})
+}
+
+// Rounding a residual to float32 gives a conducting island a net source, which shifts it without raising the residual.
+func TestNarrowIterationLeavesNoHiddenError(t *testing.T) {
+	widely(t, func(t *testing.T, e backEnd) {
+		m := e.size(64, 24)
+		island := func(cell int) bool { return cell%m*8/m%2 == 1 && cell/m*8/m%2 == 1 }
+		// Only the faces around the islands are weak, so that no diagonal shows them.
+		faults := model.Build(m*m, func(add func(i, j int, v float64)) {
+			model.Each(model.Poisson(m, m), func(i, j int, v float64) {
+				if island(i) != island(j) {
+					add(i, i, v-1e-6*v)
+					v *= 1e-6
+				}
+				add(i, j, v)
+			})
+		})
+		jump := func(by float64) *sparse.CSR {
+			return model.Diffusion(func(cell int) float64 { return choose(island(cell), by, 1) }, 1, m, m)
+		}
+		x := model.Noise(m*m, 1)
+		for name, a := range map[string]*sparse.CSR{"jump of 1e3": jump(1e3), "jump of 1e6": jump(1e6), "faults": faults} {
+			for _, krylov := range []string{"cg", "bicgstab"} {
+				with := func(from int64) (answer, float64) {
+					got := abridging(from, func() answer {
+						return solve(t, with(a, model.Product(a, x)), changed(t, e.deep(), "rtol=1e-5 krylov="+krylov))
+					})
+					return got, floats.Distance(got.x, x, 2) / floats.Norm(x, 2)
+				}
+				wide, usual := with(math.MaxInt64)
+				if narrow, err := with(0); err > 10*usual || narrow.Iterations > about(wide) {
+					t.Errorf("%s, %s: an error of %.1e after %d iterations, against %.1e after %d in float64", name, krylov, err, narrow.Iterations, usual, wide.Iterations)
+				}
 			}
 		}
 	})

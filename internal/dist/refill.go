@@ -13,11 +13,13 @@ type follower struct {
 	abridged            *Operator      // in place of narrow
 	sizes, firstInverse backend.Buffer // from the first Refill on
 	first               backend.Drift
+	gain                func() float64
 }
 
 // Attach makes Refill carry along a copy of the packed matrix from As, and the inverse of its diagonal blocks.
-func (o *Operand) Attach(twin *Operator, inverse backend.Buffer) {
-	switch o.inverse = inverse; {
+// gain is for Gain.
+func (o *Operand) Attach(twin *Operator, inverse backend.Buffer, gain func() float64) {
+	switch o.inverse, o.gain = inverse, gain; {
 	case twin.local == o.packed.local:
 	case twin.local.Reading == backend.Plain:
 		o.narrow = twin.local.Val
@@ -36,6 +38,9 @@ func (o *Operand) Differences() *Operator {
 	a.local.Reading = backend.Differences
 	return &a
 }
+
+// Gain estimates ‖A⁻¹ v‖ / ‖v‖ for noise v. The operand must have Differences.
+func (o *Operand) Gain() float64 { return o.gain() }
 
 // Change is how far a matrix has moved since it was packed or rebased. Ratios are at least 1.
 type Change struct {

@@ -11,6 +11,7 @@ import (
 type bicgstab struct {
 	*workspace
 	p, v, shadow backend.Buffer
+	z            backend.Buffer // the preconditioner's result
 	iterate      func() *[8]float64
 }
 
@@ -36,6 +37,7 @@ func newBiCGStab(w *workspace) *bicgstab {
 		w.feed(r, noDots, one(r), minus(v).Ratio(rho, sigma))
 
 		z := w.precondition(noDots)
+		m.z = z
 		w.A.Times(t, z, backend.Dot(w.slots(biTS, 2), r, t))
 		w.Combine(backend.Sum(r, one(r), minus(t).Ratio(ts, tt)), backend.Dot(w.slots(biRR, 2), r, m.shadow))
 		return one(z).Ratio(ts, tt)
@@ -52,6 +54,8 @@ func (m *bicgstab) start(float64) {
 }
 
 func (m *bicgstab) resume() { m.Dot(m.r, backend.Dot(m.slot(biRho), m.shadow)) }
+
+func (m *bicgstab) direction() backend.Buffer { return m.z.Slice(0, m.n) }
 
 func (m *bicgstab) step() (float64, signal) {
 	s := m.iterate()

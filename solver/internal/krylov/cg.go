@@ -49,6 +49,8 @@ func (m *cg) start(norm float64) {
 
 func (m *cg) resume() {}
 
+func (m *cg) direction() backend.Buffer { return m.p.Slice(0, m.n) }
+
 func (m *cg) step() (float64, signal) {
 	s := m.iterate()
 	if m.signs[0] == 0 {

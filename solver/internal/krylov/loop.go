@@ -35,6 +35,8 @@ type Control struct {
 	Idles bool
 	// Persist lets the solve use all of that patience, whatever its rate so far.
 	Persist bool
+	// Gain is about ‖A⁻¹ v‖ / ‖v‖ for noise v. It is needed if the system has a Narrow.
+	Gain float64
 	// Corrections, if set, gives CG its start, and receives this solve's correction.
 	Corrections *Corrections
 	// Observe sees each iteration's residual from 0, and returns whether to go on.
@@ -94,7 +96,7 @@ func New(r dist.Rank, kind Kind, s System, restart int) *Solver {
 // choose takes the narrow method if it may and there is one, and else the wide one.
 func (s *Solver) choose(narrow bool) {
 	if narrow && s.narrow != nil {
-		s.method, s.narrow.parted = s.narrow, false
+		s.method, s.narrow.parted, s.narrow.below = s.narrow, false, 0
 		return
 	}
 	switch w := s.workspace; {
@@ -179,7 +181,7 @@ func (s *Solver) pass(c Control, norm float64, keep bool) (result Result) {
 		}
 		narrow, isNarrow := s.method.(*narrow)
 		if isNarrow {
-			narrow.aim = aim
+			narrow.aim, narrow.gain = aim, c.Gain
 		}
 		estimate, sign, started := norm, proceed, result.Iterations
 		for estimate > aim && sign == proceed && result.Status == "" {

@@ -1,6 +1,10 @@
 package krylov
 
-import "github.com/amgsrv/amgsrv/internal/backend"
+import (
+	"math"
+
+	"github.com/amgsrv/amgsrv/internal/backend"
+)
 
 // narrow runs a short recurrence on float32 vectors, in little over half of the time. x stays in float64, and
 // now and then the true residual replaces the recurrence's, which is known as reliable updates.
@@ -9,18 +13,31 @@ type narrow struct {
 	wide, own *workspace
 	peak      float64 // the largest residual since the last true one
 	aim       float64 // where the loop will look at the true residual anyway
-	parted    bool    // the recurrence has strayed from the truth, so this solve needs float64
+	parted    bool    // the recurrence has strayed from the truth, or would, so this solve needs float64
+	gain      float64 // see Control
+	below     float64 // the share of its peak at which the residual is replaced; 0 before a solve's first step
 }
 
 // recurrence is a method that can go on from a residual that has been replaced.
 type recurrence interface {
 	method
 	resume()
+	// direction returns a vector about as long as the error was before the first step, once that is taken.
+	direction() backend.Buffer
 }
 
-// replaceBelow is the share of its peak at which the residual is replaced. The recurrence has by then erred by
-// some times 1e-7 of the peak, and replacing disturbs it in proportion to the ratio of the two.
-const replaceBelow = 3e-5
+// The recurrence errs by some times 1e-7 of its peak, and replacing disturbs it in proportion to the ratio of
+// that to the residual. So it is replaced by leastBelow of the peak. Above mostBelow, that costs more than float32 saves.
+const leastBelow, mostBelow = 3e-5, 1e-2
+
+// pace sets below after a solve's first step. Rounding r to float32 moves x by about 2⁻²⁴ gain ‖r‖, which no residual
+// shows. Where r lies in stiff rows, as in a conductor within an insulator, that can exceed x's whole error.
+func (m *narrow) pace() {
+	d := m.direction()
+	m.own.Dot(d, backend.Dot(m.own.slot(spare), d))
+	hidden := 0x1p-24 * m.gain * m.wide.length / math.Sqrt(m.own.read()[spare])
+	m.below = max(leastBelow, 10*hidden)
+}
 
 // newNarrow returns nil unless the method and the system allow it.
 func newNarrow(w *workspace, kind Kind) *narrow {
@@ -53,12 +70,14 @@ func (m *narrow) take(norm float64) {
 
 func (m *narrow) step() (float64, signal) {
 	estimate, sign := m.recurrence.step()
-	m.peak = max(m.peak, estimate)
-	if sign == broken {
+	if m.peak = max(m.peak, estimate); m.below == 0 {
+		m.pace()
+	}
+	if sign == broken || !(m.below <= mostBelow) {
 		m.parted = true
 		return estimate, restart
 	}
-	if sign != proceed || estimate > replaceBelow*m.peak || m.aim > replaceBelow/10*m.peak {
+	if sign != proceed || estimate > m.below*m.peak || m.aim > m.below/10*m.peak {
 		return estimate, sign
 	}
 	norm := m.wide.trueResidual()
