@@ -10,8 +10,12 @@ func (t traits) advice(o outcome) string {
 	case o.status == Cancelled:
 		return ""
 	case o.status == Inconsistent:
+		rest := "x solves for the rest of b"
+		if o.unsolved {
+			rest = "The solve for the rest of b did not converge either"
+		}
 		return fmt.Sprintf("the matrix is singular, and no x can reach a part of b of relative size %.3g; "+
-			"remove that part (for a Neumann problem, b's mean) or fix a value. x solves for the rest of b", o.unreachable)
+			"remove that part (for a Neumann problem, b's mean) or fix a value. %s", o.unreachable, rest)
 	case o.hidden && o.status != IterationLimit:
 		return "the residual is small only beside the largest rows, such as penalties, and x is not right in the others; " +
 			"check that every part of the domain has a boundary condition"

@@ -30,8 +30,7 @@ func (c *climb) nextTask(ctx context.Context, afresh bool) engine.Task {
 		// GMRES on a saddle point pauses too, the longer the more the two blocks' units differ.
 		t.Idles = t.Idles || c.rung == 0 && r.Preconditioner == method.Schur
 	}
-	searched := c.searched || c.projected
-	if c.current = (trial{rung: c.rung, reused: c.engine.Reused(), afresh: afresh, searched: searched}); c.current.reused {
+	if c.current = (trial{rung: c.rung, reused: c.engine.Reused(), afresh: afresh, searched: c.searched}); c.current.reused {
 		t.MaxIterations = min(t.MaxIterations, c.reuse.limit(t.Rtol))
 	}
 	t.Observe = func(k int, residual float64) bool {
@@ -123,14 +122,18 @@ func copyUnlessSame(dst, src []float64) {
 	}
 }
 
-// checkFloor marks a failed attempt as atFloor if its residual is within four times what rounding x leaves.
+// checkFloor marks a failed attempt as atFloor if its residual is within four times what rounding x leaves. Long rows
+// add rounding errors of their own, so the margin is wider once a fresh attempt has been stopped by rounding too.
 func (c *climb) checkFloor() error {
 	last := &c.trials[len(c.trials)-1]
 	if c.status == Converged || c.status == Cancelled || c.hidden || !(last.residual < soundFloor) {
 		return nil
 	}
 	floor, err := c.engine.Floor(c.task)
-	if last.atFloor = err == nil && last.residual <= 4*floor; last.atFloor && c.status != IterationLimit {
+	if floor *= 4; last.afresh && last.rounding {
+		floor *= 8
+	}
+	if last.atFloor = err == nil && last.residual <= floor; last.atFloor && c.status != IterationLimit {
 		c.status, c.rounding, c.attempts[len(c.attempts)-1].Status = Stagnated, true, Stagnated
 	}
 	return err

@@ -20,6 +20,7 @@ type outcome struct {
 	caveat      string  // a warning about an x that has converged
 	rounding    bool    // rounding errors decide the residual
 	unreachable float64 // the share of b outside the matrix's range
+	unsolved    bool    // x does not solve for the rest of b either
 	attempts    []Attempt
 	history     []float64
 }
@@ -65,7 +66,10 @@ func (c *climb) begin(ctx context.Context) error {
 		return err
 	}
 	original := c.task
-	err := c.project(ctx, false)
+	if len(c.trials) > 0 { // an attempt has worked in the caller's own x
+		original.Guess = nil
+	}
+	_, err := c.project(ctx, false)
 	if err == nil {
 		c.original = &original
 	}
@@ -149,10 +153,10 @@ func (c *climb) perform(ctx context.Context, next action) error {
 	}
 	switch next {
 	case search:
-		err := c.project(ctx, true)
+		changed, err := c.project(ctx, true)
 		last := &c.trials[len(c.trials)-1]
 		c.searched = err == nil
-		last.searched, last.projected = c.searched, c.projected
+		last.searched, last.projected = c.searched, changed
 		return err
 	case dropGuess:
 		c.task.Guess, c.original.Guess = nil, nil
@@ -164,7 +168,7 @@ func (c *climb) perform(ctx context.Context, next action) error {
 		}
 		defer c.source.host.Give(8 * int64(c.source.Rows()))
 	}
-	t := c.nextTask(ctx, next == ascendAfresh || next == factorise)
+	t := c.nextTask(ctx, next == repeatAfresh || next == ascendAfresh || next == factorise)
 	results, err := c.iterate(t)
 	if err != nil {
 		return err

@@ -133,7 +133,7 @@ func joinParts(parts []*climb, norms []float64) (columns []*climb) {
 			c = parts[k+1]
 		}
 		c.iterations, c.residual, c.unreachable = max(re.iterations, im.iterations), join(re.residual, im.residual), join(re.unreachable, im.unreachable)
-		c.scaled = join(re.scaled, im.scaled)
+		c.scaled, c.unsolved = join(re.scaled, im.scaled), re.unsolved || im.unsolved
 		c.history = make([]float64, max(len(re.history), len(im.history)))
 		for n := range c.history {
 			c.history[n] = join(re.history[min(n, len(re.history)-1)], im.history[min(n, len(im.history)-1)])

@@ -22,6 +22,7 @@ type action int
 const (
 	stop         action = iota
 	repeat              // iterate on the present rung, from the best x
+	repeatAfresh        // the same, from the user's guess
 	dropGuess           // the same, from zero
 	recoarsen           // the same, with a coarsening for the present values
 	search              // look for singular components, and take out of b what they cannot reach
@@ -57,8 +58,8 @@ func decide(trials []trial, ladder rungs, limit int) action {
 		return stop
 	case last.overflowed && len(trials) == 1:
 		return dropGuess
-	case last.projected:
-		return repeat
+	case last.projected: // x has grown along the null space
+		return repeatAfresh
 	case last.reused && !last.rounding:
 		return recoarsen
 	case !last.searched:

@@ -19,7 +19,7 @@ func TestPolicy(t *testing.T) {
 		"the attempts have used the limit":  {[]trial{failed, with(func(t *trial) { t.iterations = 900 })}, stop},
 		"a first failure":                   {[]trial{with(func(t *trial) { t.searched = false })}, search},
 		"the search found nothing":          {[]trial{failed}, ascend},
-		"the search changed b":              {[]trial{with(func(t *trial) { t.projected = true })}, repeat},
+		"the search changed b":              {[]trial{with(func(t *trial) { t.projected = true })}, repeatAfresh},
 		"a guess that overflows":            {[]trial{{status: Diverged, overflowed: true}}, dropGuess},
 		"a later overflow":                  {[]trial{failed, with(func(t *trial) { t.overflowed = true })}, ascend},
 		"an old coarsening":                 {[]trial{{status: IterationLimit, reused: true}}, recoarsen},

@@ -175,29 +175,34 @@ func (c *climb) measure(v []float64) float64 {
 }
 
 // project replaces the task's b by its part in A's range, unless the rest is negligible, and adjusts the
-// tolerance.
-func (c *climb) project(ctx context.Context, thorough bool) error {
+// tolerance. It reports whether it has.
+func (c *climb) project(ctx context.Context, thorough bool) (changed bool, err error) {
 	sys, n := c.system, c.nullspace()
-	if err := c.learn(ctx, thorough); err != nil || n.empty() || c.projected {
-		return err
+	if err := c.learn(ctx, thorough); err != nil || n.empty() || c.projected && !thorough {
+		return false, err
 	}
 	if !c.traits.balanced {
 		c.notef("the matrix is singular: x is determined only up to its null space")
 	}
 	if err := sys.drawVectors(2, "the part of b that can be reached"); err != nil {
-		return err
+		return false, err
 	}
 	b := slices.Clone(c.task.B)
 	n.remove(sys, b)
 	rest := floats.SubTo(make([]float64, len(b)), c.task.B, b)
 	if c.negligible(sys.norm(rest), sys.norm(c.task.B)) {
 		sys.host.Give(16 * int64(len(b)))
-		return nil
+		return false, nil
+	}
+	if c.projected { // more of the null space is known now
+		sys.host.Give(16 * int64(len(b)))
+		c.task.B, c.task.Rtol, c.task.Atol = c.original.B, c.original.Rtol, c.original.Atol
+		floats.SubTo(rest, c.task.B, b)
 	}
 	if c.task.Initial && c.task.Reference == 0 {
 		results, err := c.iterate(c.task) // no iteration is allowed
 		if err != nil {
-			return err
+			return false, err
 		}
 		c.task.Reference = results[0].Reference
 	}
@@ -213,7 +218,7 @@ func (c *climb) project(ctx context.Context, thorough bool) error {
 		tolerance -= lost
 	}
 	c.task.B, c.task.Rtol, c.task.Atol, c.projected = b, 0, max(tolerance, 1e-14*norm), true
-	return nil
+	return true, nil
 }
 
 // judge sets the final status and residual after a solve with a projected b, by testing x against the original b.
@@ -236,7 +241,7 @@ func (c *climb) judge(original engine.Task) error {
 	case result.Status == krylov.Converged:
 		c.status = Converged
 	case c.unreachable > 0 && c.status != Cancelled:
-		c.status = Inconsistent
+		c.status, c.unsolved = Inconsistent, c.status != Converged && !c.trials[len(c.trials)-1].atFloor
 	case c.status == Converged:
 		c.status, c.rounding = Stagnated, true
 	}

@@ -51,10 +51,17 @@ func TestSingularComponents(t *testing.T) {
 				a := model.Joined(model.Neumann(m, m), other)
 				b := slices.Concat(model.Centred(model.Noise(n, 1)), model.Centred(model.Noise(n, 2)))
 				solve(t, with(a, b), e.deep()).within(t, 30)
-				// The whole of b still has zero mean.
-				floats.AddConst(0.1, b[:n])
-				floats.AddConst(-0.1, b[n:])
-				try(t, with(a, b), e.defaults()).must(t, solver.Inconsistent).within(t, 150)
+				for _, second := range []float64{-0.1, 0.03} { // with the first, the whole of b still has zero mean
+					spoilt, reached := slices.Clone(b), slices.Clone(b)
+					floats.AddConst(0.1, spoilt[:n])
+					if floats.AddConst(second, spoilt[n:]); name == "one singular" {
+						copy(reached[n:], spoilt[n:])
+					}
+					got := try(t, with(a, spoilt), e.defaults()).must(t, solver.Inconsistent).within(t, 150)
+					if model.Residual(a, got.x, reached) > 2e-8 || len(got.Attempts) > 2 || !strings.Contains(got.Advice, "x solves for the rest") {
+						t.Errorf("the rest of b has the residual %.1e: %v", model.Residual(a, got.x, reached), got)
+					}
+				}
 			})
 		}
 	})
