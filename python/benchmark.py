@@ -28,7 +28,7 @@ import amgsrv
 from amgsrv._library import library
 
 SUITES = {  # those of amgsrv bench
-    "cpu": "poisson7:100 poisson27:80 aniso2d:1024 jump3d:96 graph3d:96 convdiff3d:96 elasticity3d:48",
+    "cpu": "poisson7:100 poisson27:80 aniso2d:999 jump3d:96 graph3d:96 convdiff3d:96 elasticity3d:48",
     "gpu": "poisson7:256 poisson27:160 aniso2d:1999 jump3d:192 graph3d:192 convdiff3d:192 elasticity3d:80 poisson7:64",
     "overhead": "poisson7:10",
 }
