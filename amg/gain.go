@@ -7,7 +7,7 @@ import (
 	"github.com/amgsrv/amgsrv/internal/dist"
 )
 
-// gain estimates ‖A⁻¹ v‖ / ‖v‖ for a vector of noise, such as rounding errors, to within a factor of about ten.
+// gain estimates the order of ‖A⁻¹ v‖ / ‖v‖ for a vector of noise, such as rounding errors.
 // It is for a scalar matrix whose P interpolates constants, and whose smoothers hold only a diagonal.
 //
 // A point of a level stands for m rows. It gathers noise of size √m, which its inverse diagonal scales and P spreads
