@@ -13,6 +13,9 @@ import (
 // A point of a level stands for m rows. It gathers noise of size √m, which its inverse diagonal scales and P spreads
 // over those rows again. A piece that is only weakly tied to the rest shows on the level where it is one point.
 func (h *Hierarchy) gain() float64 {
+	if h.gained > 0 {
+		return h.gained
+	}
 	top := h.levels[0]
 	dev := top.Dev
 	squares := backend.Zeros(dev, backend.Float64, len(h.levels))
@@ -34,5 +37,6 @@ func (h *Hierarchy) gain() float64 {
 			sum += m * m * square
 		}
 	}
-	return math.Sqrt(dist.SumHost(top.Rank, sum)[0] / float64(top.rows))
+	h.gained = math.Sqrt(dist.SumHost(top.Rank, sum)[0] / float64(top.rows))
+	return h.gained
 }

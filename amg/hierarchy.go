@@ -17,7 +17,8 @@ import (
 type Hierarchy struct {
 	config     method.Multigrid
 	levels     []*level
-	transposed bool // its steps come in reverse
+	transposed bool    // its steps come in reverse
+	gained     float64 // the gain, from its first need until a Refresh
 }
 
 // level is one matrix, its smoother, and the transfers from and to the next level.

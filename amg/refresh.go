@@ -63,6 +63,7 @@ func (h *Hierarchy) Refreshable() bool {
 // Refresh gives the coarse matrices and all smoothers the values that follow from finest, which is the
 // float64 form of the first level's matrix. They are overwritten in place, so that recorded cycles stay valid.
 func (h *Hierarchy) Refresh(finest *dist.Operator) {
+	h.gained = 0
 	h.levels[0].label("unpack")
 	a := finest.Unpack()
 	for _, l := range h.levels {

@@ -102,7 +102,6 @@ func (r *rank) follow(f Following) Reach {
 	if reach == AllLevels {
 		r.refresher().Refresh(s.a)
 		r.matrix.Rebase()
-		s.gain = 0
 	}
 	r.matrix.Adopt(r.values, scale)
 	r.Dev.Free(r.room)

@@ -136,7 +136,7 @@ func (r *rank) iterate(l *lane, t *run, observed bool) (result Result) {
 		return cmp.Or(t.Reference, 1) * size
 	}
 	control := krylov.Control{Norm: t.Norm, Tolerance: math.Ldexp(t.Atol, shift), Size: norm, Zero: !t.guessed,
-		MaxIterations: t.MaxIterations, Patience: t.Patience, Idles: t.Idles, Persist: t.Persist, Gain: r.sides[sideOf(t.Transposed)].gain}
+		MaxIterations: t.MaxIterations, Patience: t.Patience, Idles: t.Idles, Persist: t.Persist}
 	if t.Initial && t.Reference == 0 {
 		control.Reduction = t.Rtol
 	} else {

@@ -30,7 +30,6 @@ func sideOf(transposed bool) int {
 type side struct {
 	a       *dist.Operator
 	narrow  *dist.Operator // a for float32 vectors, or nil
-	gain    float64        // for narrow, from the first solve after a setup or a refresh; see krylov.Control
 	m       precond.Preconditioner
 	lanes   []*lane
 	weights krylov.Weights // from the first solve on
@@ -60,7 +59,7 @@ func (r *rank) lane(which, k int) *lane {
 	for len(s.lanes) <= k {
 		system := krylov.System{A: s.a, M: s.m, X: r.Dev.Alloc(backend.Float64, s.a.Columns()), B: r.Dev.Alloc(backend.Float64, r.rows), Weights: &s.weights, Complex: r.plan.Complex}
 		if s.narrow != nil {
-			system.Narrow = s.narrow
+			system.Narrow, system.Gain = s.narrow, r.matrix.Gain
 		}
 		if len(s.lanes) > 0 {
 			system.M = s.m.Twin()
@@ -70,16 +69,13 @@ func (r *rank) lane(which, k int) *lane {
 	return s.lanes[k]
 }
 
-// weigh gives a side the weights of its rows and its gain, unless it has them.
+// weigh gives a side the weights of its rows, unless it has them.
 func (r *rank) weigh(which int) {
 	s := &r.sides[which]
-	r.Dev.Label("krylov")
-	if s.narrow != nil && s.gain == 0 {
-		s.gain = r.matrix.Gain()
-	}
 	if s.weights.Present() {
 		return
 	}
+	r.Dev.Label("krylov")
 	weights, square := cmp.Or(s.narrow, s.a).RowWeights(), r.Dev.Alloc(backend.Float64, 1)
 	r.Dot(weights, backend.Dot(square, weights))
 	rows := dist.SumHost(r.Rank, float64(r.rows))[0]

@@ -45,8 +45,10 @@ type System struct {
 	// Narrow, which may be nil, is A for float32 vectors, with errors no larger than those of rounding them.
 	// M must then work in float32.
 	Narrow Operator
-	M      Preconditioner
-	X, B   backend.Buffer
+	// Gain comes with Narrow, and returns about ‖A⁻¹ v‖ / ‖v‖ for noise v.
+	Gain func() float64
+	M    Preconditioner
+	X, B backend.Buffer
 	// Weights is for the second test. It need only be filled in when that is first made.
 	Weights *Weights
 	// Complex says that A and M are the real forms of complex maps.

@@ -35,8 +35,6 @@ type Control struct {
 	Idles bool
 	// Persist lets the solve use all of that patience, whatever its rate so far.
 	Persist bool
-	// Gain is about ‖A⁻¹ v‖ / ‖v‖ for noise v. It is needed if the system has a Narrow.
-	Gain float64
 	// Corrections, if set, gives CG its start, and receives this solve's correction.
 	Corrections *Corrections
 	// Observe sees each iteration's residual from 0, and returns whether to go on.
@@ -181,7 +179,7 @@ func (s *Solver) pass(c Control, norm float64, keep bool) (result Result) {
 		}
 		narrow, isNarrow := s.method.(*narrow)
 		if isNarrow {
-			narrow.aim, narrow.gain = aim, c.Gain
+			narrow.aim = aim
 		}
 		estimate, sign, started := norm, proceed, result.Iterations
 		for estimate > aim && sign == proceed && result.Status == "" {

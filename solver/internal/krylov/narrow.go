@@ -14,7 +14,6 @@ type narrow struct {
 	peak      float64 // the largest residual since the last true one
 	aim       float64 // where the loop will look at the true residual anyway
 	parted    bool    // the recurrence has strayed from the truth, or would, so this solve needs float64
-	gain      float64 // see Control
 	below     float64 // the share of its peak at which the residual is replaced; 0 before a solve's first step
 }
 
@@ -35,7 +34,7 @@ const leastBelow, mostBelow = 3e-5, 1e-2
 func (m *narrow) pace() {
 	d := m.direction()
 	m.own.Dot(d, backend.Dot(m.own.slot(spare), d))
-	hidden := 0x1p-24 * m.gain * m.wide.length / math.Sqrt(m.own.read()[spare])
+	hidden := 0x1p-24 * m.wide.Gain() * m.wide.length / math.Sqrt(m.own.read()[spare])
 	m.below = max(leastBelow, 10*hidden)
 }
 
