@@ -99,7 +99,7 @@ func (h *Hierarchy) newCoarsener(a dist.Matrix, how coarsening) *coarsener {
 
 // next returns a level's transfer and coarse matrix, or a nil transfer if the level is to be the coarsest.
 func (c *coarsener) next(l *level, a dist.Matrix) (*transfer, dist.Matrix) {
-	if l.rows <= int64(c.config.CoarsestRows) || l.depth+1 >= c.config.MaxLevels {
+	if l.rows <= int64(c.config.CoarsestRows) || l.depth+1 >= c.config.MaxLevels || c.invertDirectly(l, a) {
 		return nil, dist.Matrix{}
 	}
 	for ; ; c.plain = true {

@@ -20,19 +20,59 @@ const denseRows = 400
 // memory for it, and can still be cancelled.
 var inverting = make(chan struct{}, runtime.GOMAXPROCS(0))
 
-// makeCoarsest gives the last level its inverse. This is the one matrix that visits the host.
+// mostGain bounds a_ii (A⁻¹)_ii for a level that the device inverts. Past it the level is near singular, and
+// rounding its inverse to float32 would show.
+const mostGain = 1e4
+
+// direct reports whether the device should try to invert a level. The n³ operations of that must stay
+// small beside the rest of the setup.
+func (h *Hierarchy) direct(l *level) bool {
+	return l.depth > 0 && !l.Distributed() && l.rows <= int64(h.config.DirectRows) && l.rows*l.rows*l.rows <= 256*h.levels[0].entries
+}
+
+// invertDirectly gives a level its inverse if the device should and can. After one refusal it tries no further level.
+func (h *Hierarchy) invertDirectly(l *level, a dist.Matrix) bool {
+	if !h.direct(l) {
+		return false
+	}
+	l.label("coarsest")
+	inverse, ok := a.Inverse(h.floor(l), mostGain)
+	if !ok {
+		h.config.DirectRows = 0
+		return false
+	}
+	l.inverse = inverse.Pack(h.config.Values)
+	inverse.Free()
+	return true
+}
+
+// makeCoarsest gives the last level its inverse, unless it has one.
 func (h *Hierarchy) makeCoarsest(l *level, a dist.Matrix) {
+	if l.inverse != nil || h.invertDirectly(l, a) {
+		return
+	}
 	l.label("coarsest")
 	if h.config.IncompleteAlone() || l.rows > int64(min(max(h.config.CoarsestRows, denseRows), method.MaxCoarsestRows)) {
 		l.smoother = h.newSmoother(l, a)
 		return
 	}
-	inverse := h.invertCoarsest(l, a)
+	inverse := h.invertOnHost(l, a)
 	l.inverse = inverse.Pack(h.config.Values)
 	inverse.Free()
 }
 
-func (h *Hierarchy) invertCoarsest(l *level, a dist.Matrix) dist.Matrix {
+// invertAgain returns the inverse of the last level for new values.
+func (h *Hierarchy) invertAgain(l *level, a dist.Matrix) dist.Matrix {
+	if h.direct(l) {
+		if inverse, ok := a.Inverse(h.floor(l), mostGain); ok {
+			return inverse
+		}
+	}
+	return h.invertOnHost(l, a)
+}
+
+// invertOnHost also serves a singular level. This is the one matrix that visits the host.
+func (h *Hierarchy) invertOnHost(l *level, a dist.Matrix) dist.Matrix {
 	n := int(l.rows)
 	defer backend.Draw(l.Dev, 4*8*int64(n*n), "the coarsest level's inverse").Close()
 	inverse, floor := mat.NewDense(n, n, a.Dense()), h.floor(l)

@@ -74,7 +74,7 @@ func (h *Hierarchy) Refresh(finest *dist.Operator) {
 		if l.smoother != nil {
 			h.refreshSmoother(l, a)
 		} else {
-			inverse := h.invertCoarsest(l, a)
+			inverse := h.invertAgain(l, a)
 			l.inverse.Overwrite(inverse)
 			inverse.Free()
 		}

@@ -9,42 +9,6 @@ import (
 	"github.com/amgsrv/amgsrv/internal/backend"
 )
 
-var packs = map[int]kernel.Kernel[kernel.PackArgs]{1: kernel.Pack1, 9: kernel.Pack9, 18: kernel.Pack18}
-
-func (d *device) Pack(a backend.Matrix, kind backend.Kind, owned int) *backend.Operator {
-	op := &backend.Operator{Matrix: a, Shift: d.packedLanes(a)}
-	op.Ptr, op.Col = d.Alloc(backend.Int32, a.Ptr.Len), d.Alloc(backend.Int32, a.NNZ())
-	op.InteriorLo, op.InteriorHi = d.interior(a, owned)
-	op.Val = d.Alloc(kind, a.Val.Len)
-	pack := cmp.Or(packs[a.Area()], kernel.PackAny)
-	if a.Scalar() && a.NNZ() > 10*a.Rows<<op.Shift {
-		pack = kernel.PackLong
-	}
-	d.launch(max(1, a.Rows<<op.Shift), pack.With(kernel.PackArgs{M: csr(a, op.Shift), Area: a.Area(), Ptr: op.Ptr, Col: op.Col, Val: vector(op.Val)}))
-	return op
-}
-
-// packedLanes is rowLanes for products. Neighbouring rows of a square matrix gather from the same cache lines, as do
-// the entries within a restriction's row.
-func (d *device) packedLanes(a backend.Matrix) int {
-	if a.Scalar() && a.Cols < a.Rows*3/2 {
-		return d.rowLanes(a, 32)
-	}
-	return d.rowLanes(a, 16)
-}
-
-func (d *device) Unpack(a *backend.Operator) backend.Matrix {
-	m := d.patternOf(a.Matrix, totals{sum: a.NNZ(), largest: a.Longest}, a.Matrix)
-	m.Ptr = d.Alloc(backend.Int32, a.Ptr.Len)
-	d.Copy(m.Ptr, a.Ptr)
-	unpack := kernel.Unpack
-	if !a.Scalar() && a.Val.Present() {
-		unpack = kernel.UnpackBlocks
-	}
-	d.launch(a.Rows<<a.Shift, unpack.With(kernel.UnpackArgs{M: csr(m, a.Shift), Area: a.Area(), Col: a.Col, Val: vector(a.Val)}))
-	return m
-}
-
 func (d *device) RowWeights(a *backend.Operator) backend.Buffer {
 	m, weights := csr(a.Matrix, a.Shift), d.Alloc(backend.Float64, a.Rows*a.BR)
 	d.launch(m.Threads(), kernel.RowWeights.With(kernel.RowWeightsArgs{M: m, Br: a.BR, Bc: a.BC, Out: weights}))

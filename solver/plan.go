@@ -128,6 +128,9 @@ func multigrid(t traits, user, rung Options) method.Multigrid {
 		replicate = 30000
 	}
 	c.ReplicateRows = cmp.Or(user.ReplicateRows, replicate)
+	if t.onGPU && !t.balanced { // a GPU spends a small level's time on launches and waits
+		c.DirectRows = cmp.Or(user.CoarsestRows, method.MaxCoarsestRows)
+	}
 
 	// Interpolation keeps the constant only to float32. That shows in the coarsest matrix's zero
 	// singular value: to second order with symmetry, to first order without.

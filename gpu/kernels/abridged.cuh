@@ -38,14 +38,66 @@ struct AbridgeArgs { Csr m; Vector val; float* narrow; Abridged out; double* wei
 
 // A slice's header is its first pair, its least column, its values' bits, and the most pairs of a lane.
 // A lane's is the row's sum in 16 bits, its values' exponent, and its number of pairs; or 0, if the slice has no words.
+//
+// Digest is what a lane must know of its entries before it writes their words.
+struct Digest {
+  int least = 0x7fffffff, most = 0, diagonal = 0x7fffffff;
+  double sum = 0, largest = 0, others = 0, pivot = 0;
+
+  // add takes the lane's k-th entry.
+  DEVICE void add(int k, int row, int col, double v) {
+    sum += v, least = min(least, col), most = max(most, col);
+    if (col == row) diagonal = k, pivot = v;
+    else largest = fabs(v) > largest ? fabs(v) : largest, others += fabs(v);
+  }
+};
+
+// write_words ends a scalar slice. col is packed, and value gives a lane's k-th from k and its packed place.
+template <class F>
+DEVICE void write_words(const Abridged& out, i64 slice, const Slice& start, const Digest& digest, const int* col, F value) {
+  const Group warp(WARP_SHIFT);
+  Slice s = start;
+  const int most = warp.largest(digest.most), least = min(-warp.largest(-digest.least), most), diagonal = digest.diagonal;
+  const double sum = s.sum(digest.sum);
+  if (s.leader()) out.sums[s.i] = float(sum);
+  const int pairs = (s.length - (diagonal < s.length) + 1) / 2, rounds = warp.largest(pairs), bits = min(__clz(most - least), MOST_VALUE_BITS);
+  const bool fits = bits >= LEAST_VALUE_BITS && rounds < 256;
+  unsigned next = unsigned((start.next + SLICE_SLACK * slice) / 16 * 8);
+  const Fixed fixed(bits);
+  const unsigned exponent = fixed.exponent(float(digest.largest));
+  if (lane_index() == 0) out.slices[slice] = make_uint4(next, least, bits, rounds);
+  out.heads[slice * WARP + lane_index()] = fits ? upper(sum, 16) | exponent << 8 | pairs : 0;
+  if (!fits) return;
+
+  auto word = [&](int k) {
+    const Slice::Step step = s.step(k);
+    const int at = step.start + step.rank;
+    return k < s.length ? unsigned(col[at] - least) << bits | fixed.encode(value(k, at), exponent) : fixed.bias;
+  };
+  unsigned first = word(0);
+  for (int p = 0; p < rounds; p += 2) {
+    unsigned w[5] = {first};
+#pragma unroll
+    for (int u = 1; u < 5; u++) w[u] = word(2 * p + u);
+#pragma unroll
+    for (int u = 0; u < 2; u++) {
+      const int k = 2 * (p + u);
+      const unsigned active = __ballot_sync(ALL, p + u < pairs);
+      const uint2 pair = make_uint2(diagonal <= k ? w[2 * u + 1] : w[2 * u], diagonal <= k + 1 ? w[2 * u + 2] : w[2 * u + 1]);
+      if (p + u < pairs) as<uint2>(out.words)[next + lanes_before(active)] = pair;
+      next += __popc(active);
+    }
+    first = w[4];
+  }
+}
+
 KERNEL(abridge_1, AbridgeArgs) {
   constexpr int U = 4;
   const i64 slice = thread_index() / WARP;
   if (slice * WARP >= a.m.rows << a.m.shift) return;
   const Slice start(a.m, slice);
   Slice s = start;
-  int least = 0x7fffffff, most = 0, diagonal = s.length;
-  double sum = 0, largest = 0, others = 0, pivot = 0;
+  Digest digest;
   for (int k = 0; s.reaches(k); k += U) {
     int at[U], col[U];
     u64 bits[U];
@@ -60,50 +112,14 @@ KERNEL(abridge_1, AbridgeArgs) {
       if (k + u >= s.length) continue;
       const double v = a.val.value(bits[u]);
       if (a.val.form == WIDE) a.narrow[at[u]] = float(v);
-      sum += v, least = min(least, col[u]), most = max(most, col[u]);
-      if (col[u] == s.i) diagonal = k + u, pivot = v;
-      else largest = fabs(v) > largest ? fabs(v) : largest, others += fabs(v);
+      digest.add(k + u, s.i, col[u], v);
     }
   }
-  const Group warp(WARP_SHIFT);
-  sum = s.sum(sum), most = warp.largest(most), least = min(-warp.largest(-least), most);
-  pivot = s.sum(pivot), others = s.sum(others);
-  const double widest = fmax(s.largest(largest), fabs(pivot)), l1 = pivot < 0 ? pivot - others : pivot + others;
-  if (s.leader()) {
-    a.out.sums[s.i] = float(sum);
-    if (a.weights) a.weights[s.i] = widest > 0 ? 1 / widest : 1;
-    if (a.inverse) a.inverse[s.i] = fabs(l1) > a.floor ? float(1 / l1) : 0;
-  }
-  const int pairs = (s.length - (diagonal < s.length) + 1) / 2, rounds = warp.largest(pairs), bits = min(__clz(most - least), MOST_VALUE_BITS);
-  const bool fits = bits >= LEAST_VALUE_BITS && rounds < 256;
-  unsigned next = unsigned((start.next + SLICE_SLACK * slice) / 16 * 8);
-  const Fixed fixed(bits);
-  const unsigned exponent = fixed.exponent(float(largest));
-  if (lane_index() == 0) a.out.slices[slice] = make_uint4(next, least, bits, rounds);
-  a.out.heads[thread_index()] = fits ? upper(sum, 16) | exponent << 8 | pairs : 0;
-  if (!fits) return;
-
-  s = start;
-  auto word = [&](int k) {
-    const Slice::Step step = s.step(k);
-    const int at = step.start + step.rank;
-    return k < s.length ? unsigned(__ldg(a.m.col + at) - least) << bits | fixed.encode(a.narrow[at], exponent) : fixed.bias;
-  };
-  unsigned first = word(0);
-  for (int p = 0; p < rounds; p += 2) {
-    unsigned w[5] = {first};
-#pragma unroll
-    for (int u = 1; u < 5; u++) w[u] = word(2 * p + u);
-#pragma unroll
-    for (int u = 0; u < 2; u++) {
-      const int k = 2 * (p + u);
-      const unsigned active = __ballot_sync(ALL, p + u < pairs);
-      const uint2 pair = make_uint2(diagonal <= k ? w[2 * u + 1] : w[2 * u], diagonal <= k + 1 ? w[2 * u + 2] : w[2 * u + 1]);
-      if (p + u < pairs) as<uint2>(a.out.words)[next + lanes_before(active)] = pair;
-      next += __popc(active);
-    }
-    first = w[4];
-  }
+  const double pivot = s.sum(digest.pivot), others = s.sum(digest.others);
+  const double widest = fmax(s.largest(digest.largest), fabs(pivot)), l1 = pivot < 0 ? pivot - others : pivot + others;
+  if (s.leader() && a.weights) a.weights[s.i] = widest > 0 ? 1 / widest : 1;
+  if (s.leader() && a.inverse) a.inverse[s.i] = fabs(l1) > a.floor ? float(1 / l1) : 0;
+  write_words(a.out, slice, start, digest, a.m.col, [&](int, int at) { return a.narrow[at]; });
 }
 
 // heads has, for each place of a block and then each row, the row's sum in 24 bits and its values' exponent.

@@ -8,7 +8,11 @@
 // Told how many blocks a multiprocessor should hold, the compiler spends the registers that this leaves on loads in flight.
 #define BOUNDED_KERNEL(blocks, name, ...) extern "C" __global__ void __launch_bounds__(256, blocks) name(const __VA_ARGS__ a)
 #define DYNAMIC_SHARED(name) extern __shared__ __align__(16) char name[]
+// A kernel that begins with this may be scheduled while the one before it in a graph still runs, and waits here for its
+// end. That hides the launch. The generator puts the instructions in the mark's place for cards that have them.
+#define STARTS_EARLY asm volatile("/*starts early*/" ::: "memory")
 #else
+#define STARTS_EARLY
 #define BOUNDED_KERNEL(blocks, ...) KERNEL(__VA_ARGS__)
 #endif
 #define DEVICE __device__ __forceinline__
@@ -180,15 +184,15 @@ struct Run : Row {
 };
 
 // block_reduce combines v over a block, in a fixed order. All threads get the result.
-template <class T, class F>
+template <int WARPS = BLOCK / WARP, class T, class F>
 DEVICE T block_reduce(T v, F combine) {
-  __shared__ T warps[BLOCK / WARP];
+  __shared__ T warps[WARPS];
   for (int step = WARP / 2; step; step /= 2) v = combine(v, __shfl_xor_sync(ALL, v, step));
   __syncthreads();
   if (lane_index() == 0) warps[threadIdx.x / WARP] = v;
   __syncthreads();
   v = warps[0];
-  for (int w = 1; w < BLOCK / WARP; w++) v = combine(v, warps[w]);
+  for (int w = 1; w < WARPS; w++) v = combine(v, warps[w]);
   return v;
 }
 

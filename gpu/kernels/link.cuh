@@ -15,6 +15,7 @@ struct Piece { int* dst; const int *src, *index; i64 words, width, last; };
 // The pieces have whole blocks of threads, one after another.
 struct PullArgs { Piece pieces[8]; };
 KERNEL(pull, PullArgs) {
+  STARTS_EARLY;
   i64 t = thread_index();
 #pragma unroll
   for (const Piece& p : a.pieces) {
@@ -26,6 +27,7 @@ KERNEL(pull, PullArgs) {
 // Adds the ranks' shares of n sums in the order of the ranks, from zero, as the host does.
 struct SharesArgs { double* sums; const double* shares; i64 n, ranks; };
 KERNEL(add_shares, SharesArgs) {
+  STARTS_EARLY;
   const i64 k = thread_index();
   if (k >= a.n) return;
   double sum = 0;

@@ -26,118 +26,6 @@ struct Slice : Row {
   DEVICE bool reaches(int k) const { return __any_sync(ALL, k < length); }
 };
 
-struct PackArgs { Csr m; i64 area; int *ptr, *col; Vector val; };
-
-DEVICE Slice slice_to_pack(const PackArgs& a) {
-  const Slice s(a.m, thread_index() / WARP);
-  if (s.leader()) a.ptr[s.i + 1] = s.hi;
-  if (thread_index() == 0) a.ptr[0] = 0;
-  return s;
-}
-
-// A lane loads U blocks before it stores the first. AREA = 0 takes their size from the arguments.
-template <int AREA, int U>
-DEVICE void pack(const PackArgs& a) {
-  constexpr int HELD = AREA ? AREA : 1;
-  const int area = AREA ? AREA : int(a.area);
-  Slice s = slice_to_pack(a);
-  for (int k = 0; s.reaches(k); k += U) {
-    int col[U];
-    double val[U][HELD];
-#pragma unroll
-    for (int u = 0; u < U; u++) {
-      const int from = s.lo + s.sub + (k + u) * s.size;
-      if (k + u >= s.length) continue;
-      col[u] = __ldg(a.m.col + from);
-#pragma unroll
-      for (int e = 0; e < HELD; e++) val[u][e] = __ldg(a.m.val + i64(from) * area + e);
-    }
-#pragma unroll
-    for (int u = 0; u < U; u++) {
-      const Slice::Step at = s.step(k + u);
-      if (k + u >= s.length) continue;
-      const i64 from = s.lo + s.sub + (k + u) * s.size, to = i64(at.start) * area + at.rank;
-      a.col[at.start + at.rank] = col[u];
-#pragma unroll
-      for (int e = 0; e < HELD; e++) a.val.set(to + e * at.lanes, val[u][e]);
-#pragma unroll 8
-      for (int e = HELD; e < area; e++) a.val.set(to + e * at.lanes, __ldg(a.m.val + from * area + e));
-    }
-  }
-}
-
-// Lanes with long rows would each read from a cache line of their own. So neighbours fetch their rows' next entries together.
-KERNEL(pack_long, PackArgs) {
-  constexpr int U = 8, PITCH = WARP + 4;
-  __shared__ int cols[BLOCK / WARP][U][PITCH];
-  __shared__ double vals[BLOCK / WARP][U][PITCH];
-  auto& col = cols[threadIdx.x / WARP];
-  auto& val = vals[threadIdx.x / WARP];
-  Slice s = slice_to_pack(a);
-  const int shift = int(a.m.shift);
-  for (int k = 0; s.reaches(k); k += U) {
-    int j[U];
-    double v[U];
-#pragma unroll
-    for (int u = 0; u < U; u++) {
-      const int n = u * WARP + lane_index(), owner = n / U >> shift << shift;
-      const int from = __shfl_sync(ALL, s.lo, owner) + (k << shift) + (n - owner * U), hi = __shfl_sync(ALL, s.hi, owner);
-      j[u] = from < hi ? __ldg(a.m.col + from) : 0, v[u] = from < hi ? __ldg(a.m.val + from) : 0;
-    }
-    __syncwarp();
-#pragma unroll
-    for (int u = 0; u < U; u++) {
-      const int n = u * WARP + lane_index(), owner = n / U >> shift << shift, e = n - owner * U, lane = owner + (e & (s.size - 1));
-      col[e >> shift][lane] = j[u], val[e >> shift][lane] = v[u];
-    }
-    __syncwarp();
-#pragma unroll
-    for (int u = 0; u < U; u++) {
-      const Slice::Step at = s.step(k + u);
-      if (k + u < s.length) a.col[at.start + at.rank] = col[u][lane_index()], a.val.set(at.start + at.rank, val[u][lane_index()]);
-    }
-  }
-}
-
-KERNEL(pack_1, PackArgs) { pack<1, 8>(a); }
-KERNEL(pack_9, PackArgs) { pack<9, 2>(a); }
-KERNEL(pack_18, PackArgs) { pack<18, 1>(a); }
-KERNEL(pack_any, PackArgs) { pack<0, 4>(a); }
-
-struct UnpackArgs { Csr m; i64 area; const int* col; Vector val; };
-KERNEL(unpack, UnpackArgs) {
-  Slice s(a.m, thread_index() / WARP);
-  for (int k = 0; s.reaches(k); k++) {
-    Slice::Step at = s.step(k);
-    if (k >= s.length) continue;
-    i64 to = s.lo + s.sub + i64(k) * s.size;
-    a.m.col[to] = __ldg(a.col + at.start + at.rank);
-    if (a.m.val) a.m.val[to] = a.val.get(at.start + at.rank);
-  }
-}
-
-// Scattered stores cost more than scattered loads, so the whole warp writes a step's blocks in their order.
-KERNEL(unpack_blocks, UnpackArgs) {
-  __shared__ int targets[BLOCK];
-  int* target = targets + (threadIdx.x & ~(WARP - 1));
-  const int area = int(a.area);
-  Slice s(a.m, thread_index() / WARP);
-  for (int k = 0; s.reaches(k); k++) {
-    Slice::Step at = s.step(k);
-    if (k < s.length) {
-      target[at.rank] = s.lo + s.sub + k * s.size;
-      a.m.col[target[at.rank]] = __ldg(a.col + at.start + at.rank);
-    }
-    __syncwarp();
-#pragma unroll 4
-    for (int n = lane_index(); n < at.lanes * area; n += WARP) {
-      const int rank = n / area, e = n % area;
-      a.m.val[target[rank] * a.area + e] = a.val.get(at.start * a.area + rank + e * at.lanes);
-    }
-    __syncwarp();
-  }
-}
-
 // m is packed. A slice is walked once for each row of its blocks.
 struct RowWeightsArgs { Csr m; i64 br, bc; double* out; };
 KERNEL(row_weights, RowWeightsArgs) {
@@ -299,6 +187,7 @@ DEVICE void block_rows(const ProductArgs<K>& a, Slice& s, double (&sums)[K][2]) 
 // which shared memory is part. There it pays to have fewer warps, each with more in flight.
 template <Dotting DOTS, bool LONG, int K, class F>
 DEVICE void each_slice(const ProductArgs<K>& a, F rows) {
+  STARTS_EARLY;
   struct Sums { double of[K][2], padding; };
   DYNAMIC_SHARED(spilled);
   Sums own;

@@ -7,6 +7,9 @@ constexpr int MAX_BLOCK = 16;
 // MaxColours is the most colours that Colour gives out.
 constexpr int MAX_COLOURS = 64;
 
+// InverseWithin is how far from 1 the diagonal of a matrix times its dense inverse may be.
+constexpr double INVERSE_WITHIN = 1e-8;
+
 // NegligiblePivot is the share of its diagonal entry below which a block's pivot counts as zero.
 constexpr double NEGLIGIBLE_PIVOT = 1e-11;
 

@@ -42,6 +42,7 @@ struct Dots {
 // Block k reduces column k of a table: by sums, or from first_max on by maxima.
 struct SumArgs { double* out; const double* partial; i64 rows, width, first_max; };
 KERNEL(sum_partials, SumArgs) {
+  STARTS_EARLY;
   bool largest = blockIdx.x >= a.first_max;
   double v = 0;
 #pragma unroll 8
@@ -82,6 +83,7 @@ struct CombineArgs { Vector y, copy; Term terms[3]; Dots dots; i64 n, span; floa
 // y and the first term have the form FIRST, and all other vectors the form REST. With ALSO, scaled = alpha d y.
 template <int TERMS, Form FIRST = ABSENT, Form REST = ABSENT, bool ALSO = false>
 DEVICE void combine(const CombineArgs& a) {
+  STARTS_EARLY;
   auto in = [](Vector v, Form form) { return Vector{v.data, form == ABSENT ? v.form : form}; };
   __shared__ double factor[TERMS];
   double sums[2] = {0, 0};
@@ -145,6 +147,7 @@ struct ScaleRowsArgs { Vector y, d, x; double alpha; i64 size; Dots dots; i64 n,
 
 // The usual case: float32 throughout, no blocks and no dots.
 KERNEL(scale_rows_f, ScaleRowsArgs) {
+  STARTS_EARLY;
   const i64 first = i64(blockIdx.x) * (BLOCK * PER_THREAD) + threadIdx.x;
   float y[PER_THREAD];
 #pragma unroll
@@ -158,6 +161,7 @@ KERNEL(scale_rows_f, ScaleRowsArgs) {
 }
 
 KERNEL(scale_rows, ScaleRowsArgs) {
+  STARTS_EARLY;
   const int size = int(a.size);
   double sums[2] = {0, 0};
   for (int s = 0; s < a.span; s++) {

@@ -57,6 +57,9 @@ type CoarseningKernels interface {
 	// Cholesky factors each square block g = rᵀ r, and returns the upper triangles r and their
 	// inverses. A negligible pivot yields a zero row in r and a zero column in the inverse.
 	Cholesky(g Buffer, size int) (r, inverse Buffer)
+	// Invert returns the inverse of a small square matrix without ghosts, with all its entries, by elimination without
+	// pivoting. It is ok if, in every row, |a_ii| > floor, 0 < a_ii inverse_ii < most, and (a inverse)_ii is 1 to InverseWithin.
+	Invert(a Matrix, floor, most float64) (inverse Matrix, ok bool)
 	// Jacobi returns the values of I − omega inverse a, for inverse from InvertDiagonal.
 	Jacobi(a Matrix, inverse Buffer, omega float64) Buffer
 }

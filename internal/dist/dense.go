@@ -22,6 +22,17 @@ func (a Matrix) Dense() []float64 {
 	return slices.Concat(AllGather(a.Rank, own)...)
 }
 
+// Inverse is the device's Invert, for a matrix that one rank holds whole.
+func (a Matrix) Inverse(floor, most float64) (inverse Matrix, ok bool) {
+	local, ok := a.Rank.Dev.Invert(a.Matrix, floor, most)
+	if !ok {
+		local.Free(a.Rank.Dev)
+		return Matrix{}, false
+	}
+	layout := a.RowLayout.times(int64(a.BR))
+	return NewMatrix(a.Rank, local, layout, layout, nil), true
+}
+
 // FromDense returns this rank's rows of a small dense matrix, as a scalar one. nodes is the
 // layout of its rows and columns in groups of size.
 func FromDense(r Rank, nodes Layout, size int, dense []float64) Matrix {

@@ -1,6 +1,7 @@
 package dist
 
 import (
+	"math"
 	"slices"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
@@ -105,6 +106,17 @@ func (r Rank) Sum(dots backend.Dots) {
 	} else {
 		r.Dev.Cut(onHost)
 	}
+}
+
+// Total waits for the sum of the ranks' shares of one number. For the host alone, that is quicker than Sum.
+func (r Rank) Total(share backend.Buffer) float64 {
+	return SumHost(r, backend.Get[float64](r.Dev, share)...)[0]
+}
+
+// Length waits for ‖x‖₂ over all ranks. It overwrites the one number of scratch.
+func (r Rank) Length(x, scratch backend.Buffer) float64 {
+	r.Alone().Dot(x, backend.Dot(scratch, x))
+	return math.Sqrt(r.Total(scratch))
 }
 
 // Combine is the device's, with its inner products taken over all ranks.

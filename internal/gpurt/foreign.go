@@ -21,6 +21,14 @@ func (q *Queue) follow(stream uintptr) {
 	q.check(errors.Join(err, q.d.DestroyEvent(event)))
 }
 
+// InPlace returns the host program's values as a buffer, for work after that in its stream. Freeing it leaves them alone.
+func (q *Queue) InPlace(src, stream uintptr, n int) backend.Buffer {
+	q.follow(stream)
+	block := &backend.Block{Owner: q, Bytes: 8 * n, Place: &place{q: q, bytes: 8 * n, address: cuda.Pointer(src)}}
+	q.ledger.Add(block)
+	return backend.Buffer{Block: block, Kind: backend.Float64, Len: n}
+}
+
 // Import queues a copy from the host program's memory, after the work in its stream.
 func (q *Queue) Import(dst backend.Buffer, src, stream uintptr) {
 	if !q.imported {

@@ -12,7 +12,7 @@ import (
 // operation is a kernel launch, a copy or a clearing.
 type operation struct {
 	tag
-	kernel   cuda.Kernel // if it has a function
+	kernel   cuda.Kernel // if it has a grid
 	pointers []pointer   // a recorded kernel's buffers
 	dst, src operand     // a clearing has no src
 	size     int
@@ -133,7 +133,7 @@ func (q *Queue) issue(op *operation) {
 
 func (op *operation) queueIn(d *cuda.Driver, s cuda.Stream) error {
 	switch {
-	case op.kernel.Function != 0:
+	case op.kernel.Grid > 0:
 		if err := d.Launch(&op.kernel, s); err != nil {
 			return fmt.Errorf("at the launch of %s: %w", op.name, err)
 		}
@@ -147,7 +147,7 @@ func (op *operation) queueIn(d *cuda.Driver, s cuda.Stream) error {
 // appendTo makes the operation a node of a graph.
 func (op *operation) appendTo(chain *cuda.Chain) error {
 	switch {
-	case op.kernel.Function != 0:
+	case op.kernel.Grid > 0:
 		return chain.Launch(&op.kernel)
 	case op.src.place != nil:
 		return chain.Copy(op.dst.pointer(), op.src.pointer(), op.size)

@@ -18,7 +18,7 @@ const (
 	maxReserve = 256 << 20
 )
 
-// place is where a block lives: in a span of the arena, or spilled to a host buffer.
+// place is where a block lives: in a span of the arena, spilled to a host buffer, or with neither in the caller's memory.
 // The owner changes it, and other queues read it, under the owner's lock.
 type place struct {
 	q       *Queue
@@ -140,7 +140,7 @@ func (q *Queue) leave(p *place) {
 	if p.span != nil {
 		p.span.vacate()
 		q.usage.Live -= int64(p.bytes)
-	} else {
+	} else if p.host != nil {
 		q.unpinBlock(p, p.host)
 		q.spilled -= int64(p.bytes)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/amgsrv/amgsrv/internal/gpucode/archive"
 	"github.com/amgsrv/amgsrv/internal/gpurt/cuda"
 )
 
@@ -69,12 +70,14 @@ func (c *context) module(images Images, kernel string) (module, error) {
 
 // loadEither takes the PTX where there is no machine code, or the driver refuses it.
 func (c *context) loadEither(images Images, kernel string) (module, error) {
-	cubin, ptx, err := images(kernel, 10*c.gpu.properties.Major+c.gpu.properties.Minor)
+	architecture := 10*c.gpu.properties.Major + c.gpu.properties.Minor
+	cubin, ptx, err := images(kernel, architecture)
 	if err != nil {
 		return module{}, err
 	}
 	if len(cubin) > 0 {
 		m, err := c.load(cubin, kernel)
+		m.function.Early = archive.StartsEarly(ptx, architecture)
 		if m.native = err == nil; m.native || errors.Is(err, cuda.OutOfMemory) || cuda.Sticky(err) {
 			return m, err
 		}

@@ -140,6 +140,8 @@ type Multigrid struct {
 	MaxLevels             int
 	CoarsestRows          int
 	ReplicateRows         int
+	// DirectRows is the most rows of a coarse level that the device tries to invert, in place of coarsening it.
+	DirectRows int
 
 	Values, Vectors backend.Kind // of the cycle's matrices, and of its vectors
 	Symmetric       bool

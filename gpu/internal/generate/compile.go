@@ -78,7 +78,7 @@ func assemble(ptx []byte, architecture int) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	source, cubin := filepath.Join(dir, "kernel.ptx"), filepath.Join(dir, "kernel.cubin")
-	if err := os.WriteFile(source, ptx, 0o644); err != nil {
+	if err := os.WriteFile(source, archive.Specialised(ptx, architecture), 0o644); err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(tool("ptxas"), fmt.Sprintf("-arch=sm_%d", architecture), source, "-o", cubin)

@@ -9,10 +9,9 @@ import (
 
 // The driver's handles.
 type (
-	Device   int32
-	Context  uintptr
-	Module   uintptr
-	Function uintptr
+	Device  int32
+	Context uintptr
+	Module  uintptr
 )
 
 // Attribute is a CUdevice_attribute.
@@ -163,10 +162,17 @@ func (d *Driver) LoadModule(image []byte) (m Module, err error) {
 // UnloadModule frees a module.
 func (d *Driver) UnloadModule(m Module) error { return d.call(cuModuleUnload, uintptr(m)) }
 
+// Function is a loaded kernel.
+type Function struct {
+	handle uintptr
+	// Early says that it waits for the kernel before it by itself, and so may be scheduled while that runs.
+	Early bool
+}
+
 // Function looks a kernel up.
 func (d *Driver) Function(m Module, name string) (f Function, err error) {
 	text := append([]byte(name), 0)
-	err = d.call(cuModuleGetFunction, uintptr(unsafe.Pointer(&f)), uintptr(m), uintptr(unsafe.Pointer(&text[0])))
+	err = d.call(cuModuleGetFunction, uintptr(unsafe.Pointer(&f.handle)), uintptr(m), uintptr(unsafe.Pointer(&text[0])))
 	return f, err
 }
 

@@ -70,7 +70,7 @@ func Open(path string) (*Driver, error) {
 	}
 	d := new(Driver)
 	for p, name := range procNames {
-		if d.address[p], err = purego.Dlsym(library, name); err != nil {
+		if d.address[p], err = purego.Dlsym(library, name); err != nil && proc(p) != cuGraphAddDependencies {
 			return nil, fmt.Errorf("the NVIDIA driver is too old: %s lacks %s", path, name)
 		}
 	}

@@ -19,8 +19,9 @@ type Chain struct {
 }
 
 type draft struct {
-	handle uintptr
-	flags  uintptr // for its instantiation
+	handle  uintptr
+	flags   uintptr             // for its instantiation
+	kernels map[uintptr]Context // the nodes that are kernels
 }
 
 // Fork returns a chain of the same graph that goes on from this point, in the given context.
@@ -38,7 +39,7 @@ func (c *Chain) Join(others ...*Chain) {
 
 // kernelNode is CUDA_KERNEL_NODE_PARAMS_v2.
 type kernelNode struct {
-	function    Function
+	function    uintptr
 	grid, block [3]uint32
 	shared      uint32
 	_           uintptr // kernelParams
@@ -72,7 +73,7 @@ type zeroNode struct {
 
 // BuildGraph instantiates the chain that add describes, in the current context c.
 func (d *Driver) BuildGraph(c Context, add func(*Chain) error) (g Graph, err error) {
-	chain := &Chain{d: d, context: c, graph: &draft{}}
+	chain := &Chain{d: d, context: c, graph: &draft{kernels: map[uintptr]Context{}}}
 	if err := d.call(cuGraphCreate, uintptr(unsafe.Pointer(&chain.graph.handle)), 0); err != nil {
 		return 0, err
 	}
@@ -124,12 +125,23 @@ func (c *Chain) add(p proc, params unsafe.Pointer) error {
 	return err
 }
 
-// Launch appends a kernel.
+// Launch appends a kernel. An early one that follows a single kernel of its context may start before that ends.
 func (c *Chain) Launch(k *Kernel) error {
-	return c.add(cuGraphAddKernelNode, unsafe.Pointer(&kernelNode{
-		function: k.Function, grid: [3]uint32{uint32(k.Grid), 1, 1}, block: [3]uint32{uint32(k.Block), 1, 1},
+	before := c.last
+	early := k.Function.Early && len(before) == 1 && c.graph.kernels[before[0]] == c.context && c.d.address[cuGraphAddDependencies] != 0
+	if early {
+		c.last = nil
+	}
+	err := c.add(cuGraphAddKernelNode, unsafe.Pointer(&kernelNode{
+		function: k.Function.handle, grid: [3]uint32{uint32(k.Grid), 1, 1}, block: [3]uint32{uint32(k.Block), 1, 1},
 		shared: uint32(k.Shared), extra: k.extra(),
 	}))
+	if c.graph.kernels[c.last[0]] = c.context; err != nil || !early {
+		return err
+	}
+	edge := [8]byte{0: 1, 2: 1} // CUgraphEdgeData, with the programmatic port and type
+	return c.d.call(cuGraphAddDependencies, c.graph.handle, uintptr(unsafe.Pointer(&before[0])), uintptr(unsafe.Pointer(&c.last[0])),
+		uintptr(unsafe.Pointer(&edge)), 1)
 }
 
 // LaunchUrgent appends a kernel whose blocks are scheduled before those of other chains.

@@ -57,6 +57,7 @@ const (
 	cuGraphInstantiateWithFlags
 	cuGraphLaunch
 	cuGraphExecDestroy
+	cuGraphAddDependencies // drivers before 12.3 lack it
 	procCount
 )
 
@@ -115,4 +116,5 @@ var procNames = [procCount]string{
 	cuGraphInstantiateWithFlags:   "cuGraphInstantiateWithFlags",
 	cuGraphLaunch:                 "cuGraphLaunch",
 	cuGraphExecDestroy:            "cuGraphExecDestroy",
+	cuGraphAddDependencies:        "cuGraphAddDependencies_v2",
 }

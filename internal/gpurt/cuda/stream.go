@@ -98,6 +98,6 @@ func (k *Kernel) extra() *extra {
 
 // Launch queues a kernel.
 func (d *Driver) Launch(k *Kernel, s Stream) error {
-	return d.call(cuLaunchKernel, uintptr(k.Function), uintptr(k.Grid), 1, 1, uintptr(k.Block), 1, 1,
+	return d.call(cuLaunchKernel, k.Function.handle, uintptr(k.Grid), 1, 1, uintptr(k.Block), 1, 1,
 		uintptr(k.Shared), uintptr(s), 0, uintptr(unsafe.Pointer(k.extra())))
 }

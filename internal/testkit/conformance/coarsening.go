@@ -8,7 +8,7 @@ import (
 )
 
 func coarseningScenarios() map[string]scenario {
-	scenarios := map[string]scenario{"near-nullspace": nearNullspace, "colours": colours, "cells": cells, "edges": edges, "reduction": reduction,
+	scenarios := map[string]scenario{"near-nullspace": nearNullspace, "colours": colours, "cells": cells, "edges": edges, "reduction": reduction, "dense": dense,
 		"outliers": outliers, "nearness": nearness}
 	for name, s := range map[string]shape{
 		"short rows": {rows: 2500, cols: 2500, mean: 3},

@@ -16,6 +16,7 @@ type Vector struct {
 
 // foreign is a device that can reach its caller's memory.
 type foreign interface {
+	InPlace(src, stream uintptr, n int) backend.Buffer
 	Import(dst backend.Buffer, src, stream uintptr)
 	Export(dst uintptr, src backend.Buffer, stream uintptr)
 }

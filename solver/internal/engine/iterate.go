@@ -191,8 +191,7 @@ func (r *rank) normalise(v backend.Buffer) (norm float64, shift int) {
 	square := r.Dev.Alloc(backend.Float64, 1)
 	measure := func(step int) {
 		r.rescale(v, step)
-		r.Dot(v, backend.Dot(square, v))
-		norm, shift = math.Sqrt(backend.Get[float64](r.Dev, square)[0]), shift+step
+		norm, shift = r.Length(v, square), shift+step
 	}
 	switch measure(0); {
 	case math.IsInf(norm, 0):

@@ -77,8 +77,7 @@ func (r *rank) weigh(which int) {
 	}
 	r.Dev.Label("krylov")
 	weights, square := cmp.Or(s.narrow, s.a).RowWeights(), r.Dev.Alloc(backend.Float64, 1)
-	r.Dot(weights, backend.Dot(square, weights))
 	rows := dist.SumHost(r.Rank, float64(r.rows))[0]
-	s.weights = krylov.Weights{Buffer: weights, Mean: math.Sqrt(backend.Get[float64](r.Dev, square)[0] / rows)}
+	s.weights = krylov.Weights{Buffer: weights, Mean: r.Length(weights, square) / math.Sqrt(rows)}
 	r.Dev.Free(square)
 }

@@ -107,7 +107,7 @@ func (e *Engine) Load(in Input) (survey Survey, err error) {
 				role = dist.Sole
 			}
 			p := in.Pieces[slices.Index(e.ranks, r)]
-			r.reserve(p.Matrix.RowPtr[p.Hi] - p.Matrix.RowPtr[p.Lo])
+			r.reserve(r.rows, p.Matrix.RowPtr[p.Hi]-p.Matrix.RowPtr[p.Lo])
 			r.matrix = dist.NewOperand(dist.Upload(r.Rank, p, in.BlockSize), role)
 		}
 	})

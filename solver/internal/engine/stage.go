@@ -34,11 +34,11 @@ type Arrays struct {
 	Complex bool // see dist.Given
 }
 
-// reserve asks a device that gets its memory from a driver for what the setup of so many entries needs at least.
+// reserve asks a device that gets its memory from a driver for what the setup of so many rows and entries needs.
 // A small one's is taken amply.
-func (r *rank) reserve(entries int64) {
+func (r *rank) reserve(rows int, entries int64) {
 	if dev, ok := r.Dev.(interface{ Reserve(bytes int64) }); ok {
-		dev.Reserve(min(72*entries, 27*entries+128<<20))
+		dev.Reserve(min(72*entries, 24*entries+140*int64(rows)+128<<20))
 	}
 }
 
@@ -72,7 +72,7 @@ func (e *Engine) alone(clock *time.Duration, program func(r *rank)) error {
 func (e *Engine) Stage(a Arrays) (triangular bool, err error) {
 	err = e.alone(&e.Upload, func(r *rank) {
 		r.Dev.Label("upload")
-		r.reserve(int64(a.Values.Len))
+		r.reserve(a.Offsets.Len, int64(a.Values.Len))
 		rows, source := dist.Accept(dist.NewRank(r.Dev, e.connect()[0]), a.Layout,
 			dist.Given{Offsets: r.copyOf(a.Offsets), Columns: r.copyOf(a.Columns), Values: r.copyOf(a.Values), Indexing: a.Indexing, Complex: a.Complex})
 		r.rows, r.held, triangular = rows.Rows, held{matrix: dist.NewOperand(rows, dist.Sole), source: &source}, source.Triangular
@@ -87,12 +87,15 @@ func (e *Engine) Offer(values Array) (nonzero bool, settle func(take bool), err 
 	r := e.ranks[0]
 	err = e.alone(&e.Upload, func(r *rank) {
 		r.Dev.Label("upload")
-		dev, borrows := r.Dev.(onHost)
-		if !borrows || values.Pointer != 0 {
+		var given backend.Buffer
+		if dev, ok := r.Dev.(onHost); ok {
+			given = dev.Borrow(backend.FromBytes[float64](values.Host))
+		} else if values.Pointer != 0 {
+			given = r.Dev.(foreign).InPlace(values.Pointer, values.Stream, values.Len)
+		} else {
 			offered.values, nonzero = r.source.Values(r.matrix, r.copyOf(values))
 			return
 		}
-		given := dev.Borrow(backend.FromBytes[float64](values.Host))
 		if offered.values, nonzero = r.source.Values(r.matrix, given); offered.values == given {
 			offered.room = r.Dev.Alloc(backend.Float64, given.Len)
 		}
@@ -117,7 +120,7 @@ func (e *Engine) OwnValues() {
 	if e == nil || len(e.ranks) == 0 || !e.ranks[0].room.Present() {
 		return
 	}
-	_ = e.alone(&e.Upload, func(r *rank) { // a copy within the host's memory
+	_ = e.alone(&e.Upload, func(r *rank) { // a device that fails here will say so again
 		r.Dev.Copy(r.room, r.values)
 		r.Dev.Free(r.values)
 		r.pending = pending{values: r.room}

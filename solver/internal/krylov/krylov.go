@@ -122,20 +122,13 @@ func (w *workspace) read() *[8]float64 {
 }
 
 // iterationOf records an iteration whose last act is to add a step to x, and returns what runs it and reads the scalars.
-// No scalar depends on that addition, so a lone device makes it while the host waits for them. Ranks leave it
-// in the program, which one launch starts for all.
+// No scalar depends on that addition, so the device makes it while the host waits for them.
 func (w *workspace) iterationOf(body func() (step backend.Term)) func() *[8]float64 {
 	var step backend.Term
 	move := func() { w.set(w.x, one(w.x), step) }
-	program := w.Record(func() {
-		if step = body(); w.Distributed() {
-			move()
-		}
-	})
+	program := w.Record(func() { step = body() })
 	return func() *[8]float64 {
-		if program.Replay(); w.Distributed() {
-			return w.read()
-		}
+		program.Replay()
 		w.Dev.DownloadDuring(backend.AsBytes(w.host[:]), w.scalars, move)
 		return &w.host
 	}
@@ -146,8 +139,8 @@ const spare = len(workspace{}.host) - 1
 
 // weigh sets y = weights x, and returns its norm.
 func (w *workspace) weigh(y, weights, x backend.Buffer) float64 {
-	w.ScaleRows(y, 1, weights, 1, x, backend.Dot(w.slot(spare), y))
-	return math.Sqrt(backend.Get[float64](w.Dev, w.slot(spare))[0])
+	w.Dev.ScaleRows(y, 1, weights, 1, x, backend.Dot(w.slot(spare), y))
+	return math.Sqrt(w.Total(w.slot(spare)))
 }
 
 // measure returns the norm of r, given the square of its plain one.

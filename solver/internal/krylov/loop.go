@@ -120,11 +120,11 @@ func (s *Solver) choose(narrow bool) {
 // trueResidual sets r = b − A x and returns its norm, or +Inf if that is not a number.
 func (w *workspace) trueResidual() float64 {
 	w.A.Residual(w.r, w.B, w.X, backend.Dot(w.slot(spare), w.r))
-	return w.normOfResidual()
+	return w.normOfResidual(w.read()[spare])
 }
 
-func (w *workspace) normOfResidual() float64 {
-	if norm := w.measure(w.read()[spare]); !math.IsNaN(norm) {
+func (w *workspace) normOfResidual(square float64) float64 {
+	if norm := w.measure(square); !math.IsNaN(norm) {
 		return norm
 	}
 	return math.Inf(1)
@@ -135,8 +135,8 @@ func (s *Solver) firstResidual(zero bool) float64 {
 	if !zero {
 		return s.trueResidual()
 	}
-	s.Combine(backend.Sum(s.r, one(s.B)), backend.Dot(s.slot(spare), s.r))
-	return s.normOfResidual()
+	s.Alone().Combine(backend.Sum(s.r, one(s.B)), backend.Dot(s.slot(spare), s.r))
+	return s.normOfResidual(s.Total(s.slot(spare)))
 }
 
 // pass improves X until its residual, whose norm is given and which r holds, is within the

@@ -1,10 +1,6 @@
 package krylov
 
-import (
-	"math"
-
-	"github.com/amgsrv/amgsrv/internal/backend"
-)
+import "github.com/amgsrv/amgsrv/internal/backend"
 
 // narrow runs a short recurrence on float32 vectors, in little over half of the time. x stays in float64, and
 // now and then the true residual replaces the recurrence's, which is known as reliable updates.
@@ -32,9 +28,7 @@ const leastBelow, mostBelow = 3e-5, 1e-2
 // pace sets below after a solve's first step. Rounding r to float32 moves x by about 2⁻²⁴ gain ‖r‖, which no residual
 // shows. Where r lies in stiff rows, as in a conductor within an insulator, that can exceed x's whole error.
 func (m *narrow) pace() {
-	d := m.direction()
-	m.own.Dot(d, backend.Dot(m.own.slot(spare), d))
-	hidden := 0x1p-24 * m.wide.Gain() * m.wide.length / math.Sqrt(m.own.read()[spare])
+	hidden := 0x1p-24 * m.wide.Gain() * m.wide.length / m.own.Length(m.direction(), m.own.slot(spare))
 	m.below = max(leastBelow, 10*hidden)
 }
 

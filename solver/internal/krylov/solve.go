@@ -109,8 +109,7 @@ func (c *course) nearEnough() bool {
 	if c.Result.Scaled <= math.Sqrt(c.Tolerance/c.Size) {
 		return true
 	}
-	c.Dot(c.x, backend.Dot(c.slot(spare), c.x))
-	return c.Result.Scaled < 1e-3 && c.Result.Scaled*c.size <= 1e-14*math.Sqrt(c.read()[spare])
+	return c.Result.Scaled < 1e-3 && c.Result.Scaled*c.size <= 1e-14*c.Length(c.x, c.slot(spare))
 }
 
 // assess finds the scaled residual from the true one in r, which it uses up.
