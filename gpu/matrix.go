@@ -32,17 +32,40 @@ func (d *device) Transpose(a backend.Matrix, cols int) backend.Matrix {
 }
 
 func (d *device) SelectRows(a backend.Matrix, rows backend.Buffer) backend.Matrix {
-	s := a
+	s, counts := a, d.Alloc(backend.Int32, rows.Len)
 	s.Rows = rows.Len
-	args := kernel.SelectArgs{Out: csr(s, 0), M: looseOrNot(a), Rows: rows, Counts: d.Alloc(backend.Int32, s.Rows), Area: a.Area()}
-	d.launch(s.Rows, kernel.SelectCount.With(args))
-	s = d.shape(s, args.Counts)
-	args.Out = csr(s, d.lanes(s.Rows, s.Val.Len, 2))
+	d.launch(s.Rows, kernel.SelectCount.With(kernel.SelectArgs{Out: csr(s, 0), M: looseOrNot(a), Rows: rows, Counts: counts}))
+	return d.fillSelection(d.shape(s, counts), a, rows, counts)
+}
+
+// SelectPortions waits once, for the sizes and the columns together.
+func (d *device) SelectPortions(a backend.Matrix, rows, starts backend.Buffer) (backend.Matrix, []backend.Portion) {
+	s, counts, portions := a, d.Alloc(backend.Int32, rows.Len), make([]backend.Portion, starts.Len-1)
+	s.Rows, s.Ptr = rows.Len, d.Alloc(backend.Int32, rows.Len+1)
+	words := 2 + ceilDiv(a.Cols, 64)
+	records := d.bitmap(64*words*len(portions), func(records backend.Buffer) {
+		d.launch(s.Rows, kernel.SelectPortions.With(kernel.PortionsArgs{M: looseOrNot(a), Rows: rows, Starts: starts,
+			Items: s.Rows, Portions: len(portions), Words: words, Counts: counts, Records: records}))
+	})
+	d.runningSums(s.Ptr, counts)
+	var size totals
+	for k := range portions {
+		record := records[k*words:][:words]
+		portions[k] = backend.Portion{Entries: int(record[0]), Columns: backend.BitRuns(record[2:], 0)}
+		size.sum, size.largest = size.sum+int(record[0]), max(size.largest, int(record[1]))
+	}
+	backend.CheckCount(int64(size.sum))
+	return d.fillSelection(d.entries(s, size), a, rows, counts), portions
+}
+
+// fillSelection copies the listed rows of a into s, which has their shape, and frees counts.
+func (d *device) fillSelection(s, a backend.Matrix, rows, counts backend.Buffer) backend.Matrix {
+	args := kernel.SelectArgs{Out: csr(s, d.lanes(s.Rows, s.Val.Len, 2)), M: looseOrNot(a), Rows: rows, Area: a.Area()}
 	if a.Loose {
 		args.Extents = d.Alloc(backend.Int32, 2*s.Rows)
 	}
 	d.launch(args.Out.Threads(), kernel.SelectFill.With(args))
-	if d.Free(args.Counts); a.Loose {
+	if d.Free(counts); a.Loose {
 		d.Free(s.Ptr)
 		s.Ptr = args.Extents
 	}

@@ -214,6 +214,22 @@ KERNEL(occurring, OccurringArgs) {
   });
 }
 
+// Counts the entries of the listed rows. Each portion of the list has a record of words, which start as zeros: the sum of
+// its counts, the largest, and a bit for each column.
+struct PortionsArgs { Csr m; const int *rows, *starts; i64 items, portions, words; int* counts; u64* records; };
+KERNEL(select_portions, PortionsArgs) {
+  const int item = int(min(thread_index(), a.items - 1)), portion = first_above(a.starts, int(a.portions), item) - 1;
+  const int* ptr = a.m.ptr + (i64(a.rows[item]) << a.m.shift);
+  const int lo = ptr[0], count = item == thread_index() ? ptr[1] - lo : 0;
+  u64* record = a.records + portion * a.words;
+  if (item == thread_index()) a.counts[item] = count;
+#pragma unroll 4
+  for (int k = 0; k < count; k++) set_bit(reinterpret_cast<unsigned*>(record + 2), __ldg(a.m.col + lo + k));
+  const Group together(__all_sync(ALL, portion == __shfl_sync(ALL, portion, 0)) ? WARP_SHIFT : 0);
+  const u64 sum = together.sum(u64(count)), largest = together.largest(count);
+  if (together.sub == 0) atomicAdd(record, sum), atomicMax(record + 1, largest);
+}
+
 struct LineStartsArgs { Csr m; i64 before; unsigned* bitmap; };
 KERNEL(line_starts, LineStartsArgs) {
   Row row(a.m);

@@ -11,6 +11,8 @@ type MatrixKernels interface {
 	Transpose(a Matrix, cols int) Matrix
 	// SelectRows returns the listed rows of a.
 	SelectRows(a Matrix, rows Buffer) Matrix
+	// SelectPortions is SelectRows, and describes each portion of the list. starts has the place where each begins, and where the last ends.
+	SelectPortions(a Matrix, rows, starts Buffer) (Matrix, []Portion)
 	// SelectColumns moves each column j of a scalar matrix to to[j], of cols, or drops it if that is negative.
 	SelectColumns(a Matrix, to Buffer, cols int) Matrix
 	// Blocks regroups a scalar matrix into size × size blocks, filling them up with zeros.
@@ -51,6 +53,12 @@ type MatrixKernels interface {
 	Reaching(a Matrix, lo, hi int) []int32
 	// Occurring returns the columns at or past first that have an entry, as BitRuns does.
 	Occurring(a Matrix, first int) []Run
+}
+
+// Portion is some consecutive rows of a matrix: the number of their entries, and the columns that occur in them.
+type Portion struct {
+	Entries int
+	Columns []Run
 }
 
 // Multiplication varies a product. Weights and truncation are for scalar matrices.

@@ -4,10 +4,10 @@ package dist
 
 import (
 	"errors"
-	"runtime"
 	"sync"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/spin"
 )
 
 // Comm moves host data between ranks. Its methods report trouble through backend.Fail.
@@ -43,7 +43,7 @@ type group struct {
 	spins   int
 	aborted chan struct{}
 	once    sync.Once
-	venue   sync.Mutex // guards next
+	venue   spin.Mutex // guards next
 	next    *meeting
 }
 
@@ -64,10 +64,7 @@ func NewGroup(size int, direct bool) []Comm {
 	if size == 1 {
 		return []Comm{Self{}}
 	}
-	g := &group{mail: make([][]chan any, size), direct: direct, aborted: make(chan struct{})}
-	if 2*size <= runtime.GOMAXPROCS(0) {
-		g.spins = 1 << 18 // about 100 µs, the cost of waking a sleeping thread
-	}
+	g := &group{mail: make([][]chan any, size), direct: direct, spins: spin.Polls(size), aborted: make(chan struct{})}
 	comms := make([]Comm, size)
 	for from := range size {
 		for range size {
@@ -92,7 +89,7 @@ func (m member) put(to int, item any) {
 
 func (m member) take(from int) any {
 	box := m.mail[from][m.rank]
-	for spin := 0; spin < m.spins && len(box) == 0; spin++ {
+	for n := 0; n < m.spins && len(box) == 0; n++ {
 	}
 	select {
 	case item := <-box:

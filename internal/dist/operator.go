@@ -101,7 +101,7 @@ func (a *Operator) Columns() int { return a.local.Cols * a.local.BC }
 
 // OverlapFrom is the values from which a product outlasts the second launch that overlapping costs.
 // Only tests change it.
-var OverlapFrom = 1 << 21
+var OverlapFrom = 1 << 23
 
 // Apply computes p, and can be recorded. The interior rows run while p.X's ghosts arrive.
 func (a *Operator) Apply(p backend.Product) {

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
+	"github.com/amgsrv/amgsrv/internal/budget"
 )
 
 // shipment is some rows of one rank's matrix. The rows go from device to device; the hosts only
@@ -13,28 +14,47 @@ import (
 type shipment struct {
 	peer          int
 	rows, entries int
+	first         int            // the offset from which the rows' own count
 	columns       []run          // those that occur, as the sender numbers them, ascending
 	numbers       []int32        // of the rows, on the sender, if they were asked for
 	col           backend.Buffer // where the columns have arrived
 }
 
-// ship selects the rows of a that both lists name, describes them, and counts their distinct columns.
-func (a Matrix) ship(rows []int32, index backend.Buffer, numbered bool) (selection backend.Matrix, message []byte, distinct int) {
-	dev := a.Rank.Dev
-	selection = dev.SelectRows(a.Matrix, index)
-	occurring := dev.Occurring(selection, 0)
-	columns := a.globalRuns(occurring)
-	if !numbered {
-		rows = nil
+// ship selects the rows of a that a route sends. It returns three transfers and a description for each peer.
+func (a Matrix) ship(way route, rows []int32, numbered bool, lists *budget.Account) (selection backend.Matrix, out []transfer, messages [][]byte) {
+	if len(way.peer) == 0 {
+		return selection, nil, nil
 	}
-	head := []int64{int64(selection.Rows), int64(selection.NNZ()), int64(len(columns))}
-	return selection, slices.Concat(backend.AsBytes(head), recast[byte](columns), backend.AsBytes(rows)), backend.Count(occurring)
+	dev, both := a.Rank.Dev, slices.Clip(rows)
+	for _, start := range way.start {
+		both = append(both, int32(start))
+	}
+	index := backend.Put(dev, both)
+	defer dev.Free(index)
+	selection, portions := dev.SelectPortions(a.Matrix, index.Slice(0, len(rows)), index.Slice(len(rows), index.Len))
+	first := 0
+	for k, p := range portions {
+		lo, hi, end := way.start[k], way.start[k+1], first+p.Entries
+		columns := a.globalRuns(p.Columns)
+		message := slices.Concat(backend.AsBytes([]int64{int64(hi - lo), int64(first), int64(p.Entries), int64(len(columns))}), recast[byte](columns))
+		if numbered {
+			message = append(message, backend.AsBytes(rows[lo:hi])...)
+		}
+		if err := lists.Take(int64(4*len(message)+8*backend.Count(p.Columns)), "the lists of another partition's columns"); err != nil { // the receiver's too
+			backend.Fail(err)
+		}
+		for _, b := range []backend.Buffer{ends(selection, lo, hi), selection.Col.Slice(first, end), selection.Val.Slice(first*a.Area(), end*a.Area())} {
+			out = append(out, transfer{Peer: way.peer[k], Buffer: b})
+		}
+		messages, first = append(messages, message), end
+	}
+	return selection, out, messages
 }
 
 func decodeShipment(peer int, message []byte) shipment {
-	head, lists := backend.FromBytes[int64](message[:24]), message[24:]
-	columns := recast[run](lists)[:head[2]]
-	return shipment{peer: peer, rows: int(head[0]), entries: int(head[1]), columns: columns,
+	head, lists := backend.FromBytes[int64](message[:32]), message[32:]
+	columns := recast[run](lists)[:head[3]]
+	return shipment{peer: peer, rows: int(head[0]), first: int(head[1]), entries: int(head[2]), columns: columns,
 		numbers: backend.FromBytes[int32](lists[len(recast[byte](columns)):])}
 }
 
@@ -58,24 +78,12 @@ func ends(a backend.Matrix, lo, hi int) backend.Buffer {
 // stack sends some rows of a along a route, and returns a's rows followed by those from the ranks in from. It also returns
 // what arrived, whose columns are still their senders'. The result shares those buffers of a Loose matrix that have the room.
 func (a Matrix) stack(way route, rows []int32, from []int, numbered bool) (backend.Matrix, []shipment) {
-	r, dev, area, to := a.Rank, a.Rank.Dev, a.Area(), way.peer
-	selections, messages := make([]backend.Matrix, len(to)), make([][]byte, len(to))
+	r, dev, area := a.Rank, a.Rank.Dev, a.Area()
 	lists := dev.Host().Open()
 	defer lists.Close()
-	var out, in []transfer
-	index := backend.Put(dev, rows)
-	defer dev.Free(index)
-	for k, peer := range to {
-		lo, hi := way.start[k], way.start[k+1]
-		s, message, distinct := a.ship(rows[lo:hi], index.Slice(lo, hi), numbered)
-		if err := lists.Take(int64(4*len(message)+8*distinct), "the lists of another partition's columns"); err != nil { // the receiver's too
-			backend.Fail(err)
-		}
-		selections[k], messages[k] = s, message
-		out = append(out, transfer{Peer: peer, Buffer: ends(s, 0, s.Rows)}, transfer{Peer: peer, Buffer: s.Col}, transfer{Peer: peer, Buffer: s.Val})
-	}
+	selection, out, messages := a.ship(way, rows, numbered, lists)
 	whole, entries := a.Matrix, int64(a.NNZ())
-	received, deliver := r.announce(to, messages, from, out, 3)
+	received, deliver := r.announce(way.peer, messages, from, out, 3)
 	arrived := make([]shipment, len(from))
 	for k, message := range received {
 		arrived[k] = decodeShipment(from[k], message)
@@ -97,6 +105,7 @@ func (a Matrix) stack(way route, rows []int32, from []int, numbered bool) (backe
 	}
 	whole.Ptr, whole.Col, whole.Val = extend(a.Ptr, offsets), extend(a.Col, int(entries)), extend(a.Val, int(entries)*area)
 
+	var in []transfer
 	row, entry := a.Rows, a.NNZ()
 	for k, s := range arrived {
 		arrived[k].col = whole.Col.Slice(entry, entry+s.entries)
@@ -106,11 +115,9 @@ func (a Matrix) stack(way route, rows []int32, from []int, numbered bool) (backe
 	}
 	deliver(in)
 	for k, s := range arrived {
-		shift(dev, in[3*k].Buffer, s.col.Off)
+		shift(dev, in[3*k].Buffer, s.col.Off-s.first)
 	}
-	for _, s := range selections {
-		s.Free(dev)
-	}
+	selection.Free(dev)
 	return whole, arrived
 }
 

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/budget"
 	"github.com/amgsrv/amgsrv/internal/gpurt/cuda"
+	"github.com/amgsrv/amgsrv/internal/spin"
 	"github.com/amgsrv/amgsrv/pinnedpool"
 )
 
@@ -41,7 +41,7 @@ type Queue struct {
 
 	// mu guards against other goroutines: running, closed, the places of blocks, and, while the
 	// queue is not running, its arena.
-	mu      sync.Mutex
+	mu      spin.Mutex
 	running int
 	closed  bool
 	idle    *time.Timer

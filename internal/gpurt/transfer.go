@@ -80,6 +80,7 @@ type lane struct {
 	buffer     *pinnedpool.Buffer
 	events     []cuda.Event // after the last copy of each half
 	half, used int
+	alone      bool // no other lane uses the stream meanwhile
 }
 
 // newLane returns a lane with the queue's given pair of events, or nil.
@@ -88,7 +89,7 @@ func (q *Queue) newLane(bytes, least, pair int) *lane {
 	if b == nil {
 		return nil
 	}
-	return &lane{d: q.d, stream: q.stream, buffer: b, events: q.events[ringEvents+2*pair:][:2]}
+	return &lane{d: q.d, stream: q.stream, buffer: b, alone: pair == 0, events: q.events[ringEvents+2*pair:][:2]}
 }
 
 // take returns room for n bytes, or for as many as a half holds.
@@ -111,10 +112,12 @@ func (l *lane) take(n int) ([]byte, error) {
 
 // finish waits for the lane's copies.
 func (l *lane) finish() error {
+	if l.used = 0; l.alone {
+		return l.d.SyncStream(l.stream)
+	}
 	if err := l.d.Record(l.events[l.half], l.stream); err != nil {
 		return err
 	}
-	l.used = 0
 	return l.d.SyncEvent(l.events[l.half])
 }
 

@@ -174,3 +174,13 @@ func relaxPairs[W simd.Float](x, u, diag, b, t []W, rows []int32, _ int) {
 		x[i], x[i+1] = s0+m[0]*d0+m[1]*d1, s1+m[2]*d0+m[3]*d1
 	}
 }
+
+func (d *Device) SelectPortions(m backend.Matrix, rows, starts backend.Buffer) (backend.Matrix, []backend.Portion) {
+	s, start := d.SelectRows(m, rows), view[int32](d, starts)
+	ptr, portions := view[int32](d, s.Ptr), make([]backend.Portion, len(start)-1)
+	for k := range portions {
+		part := backend.Matrix{Cols: s.Cols, Col: s.Col.Slice(int(ptr[start[k]]), int(ptr[start[k+1]]))}
+		portions[k] = backend.Portion{Entries: part.NNZ(), Columns: d.Occurring(part, 0)}
+	}
+	return s, portions
+}

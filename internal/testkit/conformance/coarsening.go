@@ -89,6 +89,15 @@ func colours(d backend.Device, rng *rand.Rand, out *recorder) {
 		}
 		rows := backend.Put(d, lists[1])
 		out.matrix("selected rows", d.SelectRows(a, rows))
+		n := int32(rows.Len)
+		selection, portions := d.SelectPortions(a, rows, backend.Put(d, []int32{0, n / 3, n / 3, n}))
+		out.matrix("selected portions", selection)
+		for _, p := range portions {
+			out.values("a portion's size", 0, float64(p.Entries), float64(len(p.Columns)))
+			for _, run := range p.Columns {
+				out.values("its columns", 0, float64(run.First), float64(run.End))
+			}
+		}
 		for _, kind := range reals {
 			vector := func(n int) backend.Buffer { return randomVector(d, rng, kind, n*size) }
 			x, diag := vector(a.Rows), backend.Converted(d, inverse, kind)

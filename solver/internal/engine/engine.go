@@ -4,16 +4,17 @@ package engine
 
 import (
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/amgsrv/amgsrv/internal/backend"
 	"github.com/amgsrv/amgsrv/internal/dist"
+	"github.com/amgsrv/amgsrv/internal/spin"
 )
 
 // Engine is this process's ranks. It is not safe for concurrent use. After an error, only Load,
 // Close and the methods for a staged matrix may be called.
 type Engine struct {
+	helpers spin.Helpers
 	ranks   []*rank
 	connect func() []dist.Comm
 	heeding *Heeding
@@ -65,12 +66,7 @@ func (e *Engine) each(clock *time.Duration, program func(r *rank)) error {
 			r.Comm.Abort(errs[k])
 		}
 	}
-	var others sync.WaitGroup
-	for k := 1; k < len(e.ranks); k++ {
-		others.Go(func() { run(k) })
-	}
-	run(0)
-	others.Wait()
+	e.helpers.Run(len(e.ranks), run)
 	*clock += time.Since(start)
 
 	var first error
