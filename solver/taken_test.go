@@ -341,7 +341,7 @@ func TestTakenValuesAreNotReadAfterTheCall(t *testing.T) {
 			update := func(next *sparse.CSR) {
 				values := c.values(next)
 				c.ok(c.UpdateValues(t.Context(), values))
-				clear(values.Host)
+				c.ok(values.Store(make([]float64, values.Len)))
 			}
 			if !c.ok(c.take()) || !c.setUp(solver.Problem{}, "") {
 				return

@@ -79,6 +79,22 @@ func TestOneGraphGivesTheHostsBits(t *testing.T) {
 	}
 }
 
+// With eight distinct eigenvalues CG ends abruptly, when the next iteration is already queued.
+func TestAnIterationQueuedInVainChangesNothing(t *testing.T) {
+	driver := emulate(t, 2)
+	sys := noisy(model.Joined(slices.Repeat([]*sparse.CSR{model.Poisson(8)}, 5)...))
+	o := changed(t, emulated(2).deep(), "krylov=cg preconditioner=none")
+	t.Setenv(dist.TransportVariable, "host")
+	want := solve(t, sys, o)
+	t.Setenv(dist.TransportVariable, "device")
+	solve(t, sys, o) // tries the link
+	before := driver.Counters().GraphLaunches
+	got := solve(t, sys, o)
+	if same(t, got, want); driver.Counters().GraphLaunches-before <= int64(got.Iterations) {
+		t.Errorf("no launch was in vain: %d for %v", driver.Counters().GraphLaunches-before, got)
+	}
+}
+
 // further returns what five more iterations cost the driver.
 func further(driver *emu.Driver, solve func(iterations int)) (launches, waits int64) {
 	var seen [3]emu.Counters
@@ -124,6 +140,10 @@ func TestOneGraphOnAnyMachine(t *testing.T) {
 		prepare          func(t *testing.T, d *emu.Driver)
 	}{
 		{"peers", "graph", "", true, func(*testing.T, *emu.Driver) {}},
+		{"early starts", "graph", "", true, func(_ *testing.T, d *emu.Driver) {
+			d.SetCapability(0, 9, 0)
+			d.SetCapability(1, 9, 0)
+		}},
 		{"no peers", "graph", "pinned memory", false, func(_ *testing.T, d *emu.Driver) { d.SetPeers(emu.PeersMissing) }},
 		{"bad copies", "graph", "pinned memory", false, func(_ *testing.T, d *emu.Driver) { d.SetPeers(emu.PeersCorrupting) }},
 		{"bad stores", "host", "changed on the way", true, func(_ *testing.T, d *emu.Driver) { d.SetPeers(emu.PeersCorruptingStores) }},

@@ -36,7 +36,8 @@ type Queue interface {
 	Upload(dst Buffer, src []byte)
 	// Download waits for the queue and copies src to dst, of the same size.
 	Download(dst []byte, src Buffer)
-	// DownloadDuring is Download and then f, but waits only for the work before f's. f only launches kernels, which leave src as it is.
+	// DownloadDuring is Download and then f, but waits only for the work before f's. f only queues work,
+	// which may overwrite src only if the queue is linked to others in its process.
 	DownloadDuring(dst []byte, src Buffer, f func())
 	// Copy copies src to dst, of the same size.
 	Copy(dst, src Buffer)

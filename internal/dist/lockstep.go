@@ -53,6 +53,11 @@ func (p *program) Replay() {
 	}
 }
 
+// RunsAhead reports whether Replay only queues one graph for all ranks, and waits for no device and no other program.
+func (r Rank) RunsAhead() bool {
+	return r.Linked() && r.link().Route().Name == backend.GraphRoute && r.lockstep.atReplay == nil
+}
+
 // Together runs programs that use the same operators, each with vectors of its own.
 func (r Rank) Together(programs ...func()) {
 	if len(programs) == 1 {

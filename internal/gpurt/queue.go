@@ -56,6 +56,7 @@ type Queue struct {
 
 	ring          *lane
 	imported      bool        // the caller has arrays on the GPU
+	woven         bool        // it has been linked within the process
 	unpinned      int         // what is left of unpinnedBytes, once it has
 	threadedBytes int         // that its transfers on several threads have moved
 	refused       atomic.Bool // pinning for transfers, which is not tried again

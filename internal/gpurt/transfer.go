@@ -75,12 +75,13 @@ func (q *Queue) staging(want, least int) *pinnedpool.Buffer {
 
 // lane is a pinned buffer in two halves: the host fills one while the GPU drains the other.
 type lane struct {
-	d          *cuda.Driver
-	stream     cuda.Stream
-	buffer     *pinnedpool.Buffer
-	events     []cuda.Event // after the last copy of each half
-	half, used int
-	alone      bool // no other lane uses the stream meanwhile
+	d             *cuda.Driver
+	stream        cuda.Stream
+	buffer        *pinnedpool.Buffer
+	halves, aside []byte       // of the buffer; only DownloadDuring uses aside
+	events        []cuda.Event // after the last copy of each half
+	half, used    int
+	alone         bool // no other lane uses the stream meanwhile
 }
 
 // newLane returns a lane with the queue's given pair of events, or nil.
@@ -89,12 +90,13 @@ func (q *Queue) newLane(bytes, least, pair int) *lane {
 	if b == nil {
 		return nil
 	}
-	return &lane{d: q.d, stream: q.stream, buffer: b, alone: pair == 0, events: q.events[ringEvents+2*pair:][:2]}
+	return &lane{d: q.d, stream: q.stream, buffer: b, halves: b.Bytes()[alignment:], aside: b.Bytes()[:alignment],
+		alone: pair == 0, events: q.events[ringEvents+2*pair:][:2]}
 }
 
 // take returns room for n bytes, or for as many as a half holds.
 func (l *lane) take(n int) ([]byte, error) {
-	size := len(l.buffer.Bytes()) / 2 / alignment * alignment
+	size := len(l.halves) / 2 / alignment * alignment
 	n = min(n, size)
 	if l.used+n > size {
 		if err := l.d.Record(l.events[l.half], l.stream); err != nil {
@@ -105,7 +107,7 @@ func (l *lane) take(n int) ([]byte, error) {
 			return nil, err
 		}
 	}
-	room := l.buffer.Bytes()[l.half*size+l.used:][:n]
+	room := l.halves[l.half*size+l.used:][:n]
 	l.used += roundUp(n, alignment)
 	return room, nil
 }
@@ -139,7 +141,7 @@ func (l *lane) upload(device cuda.Pointer, host []byte) error {
 // download needs no turns between the halves: earlier copies precede its own in the stream.
 func (l *lane) download(device cuda.Pointer, host []byte) error {
 	for len(host) > 0 {
-		room := l.buffer.Bytes()
+		room := l.halves
 		n := min(len(room), len(host))
 		if err := l.d.Copy(cuda.Address(room), device, n, l.stream); err != nil {
 			return err
@@ -203,11 +205,11 @@ func (q *Queue) DownloadDuring(dst []byte, src backend.Buffer, f func()) {
 	q.sameSize("Download", len(dst), src.Bytes())
 	o := q.use(src)
 	switch ring := q.ring; {
-	case o.host != nil || len(dst) == 0 || len(dst) > leastStaging || ring == nil && q.unpinned < leastCost:
+	case o.host != nil || len(dst) == 0 || len(dst) > alignment || ring == nil && (q.unpinned < leastCost || q.woven):
 		q.Download(dst, src)
 		f()
 	case ring != nil:
-		room := ring.buffer.Bytes()[:len(dst)]
+		room := ring.aside[:len(dst)]
 		q.check(q.d.Copy(cuda.Address(room), o.pointer(), len(dst), q.stream))
 		end := q.stamp(q.stream)
 		f()

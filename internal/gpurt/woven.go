@@ -29,6 +29,7 @@ type strand struct {
 // LinkInProcess links the queues of one process.
 func (q *Queue) LinkInProcess(r backend.Ranks, meet func(any, func([]any) any) any) (backend.Link, error) {
 	w := &woven{meet: meet}
+	q.woven = true
 	w.link = q.newLink(w, r, backend.Route{Name: backend.GraphRoute, Why: "the partitions are on GPUs of one process"})
 	all := meet(w, func(items []any) any { return introduce(items) }).(introduction)
 	if w.allDirect = all.indirect == ""; !w.allDirect {

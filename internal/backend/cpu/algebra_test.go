@@ -244,6 +244,23 @@ func TestDiagonalKernels(t *testing.T) {
 	})
 }
 
+func TestDenseInverse(t *testing.T) {
+	trials(t, func(c trial) {
+		a, dense := c.square(c.side())
+		var want mat.Dense
+		inverse, ok := c.Invert(a, 0, 10)
+		if err := want.Inverse(dense); err != nil || !ok {
+			c.t.Errorf("accepted: %v, %v", ok, err)
+		}
+		c.equal("the inverse", c.dense(inverse), &want)
+		for _, refused := range [][]float64{{1, -1, -1, 1}, {1, -1, -1, 1.01}, {0, 1, 1, 1}, {1, 2, 2, 1}} {
+			if _, ok := c.Invert(c.put(mat.NewDense(2, 2, refused), 1, 1), 0, 10); ok {
+				c.t.Errorf("%v was accepted", refused)
+			}
+		}
+	})
+}
+
 func TestCholeskyOfBlocks(t *testing.T) {
 	trials(t, func(c trial) {
 		side := c.side()

@@ -97,7 +97,8 @@ type workspace struct {
 	x, r      backend.Buffer // x is the owned part of X
 	scalars   backend.Buffer
 	host      [8]float64
-	resumer   Resumer // M, if feed takes its first step
+	*pipeline
+	resumer Resumer // M, if feed takes its first step
 	// With gauge, the norm of a residual r is ‖gauge r‖, which is formed in scratch.
 	gauge, scratch backend.Buffer
 	norm           Norm    // of the solve in progress
@@ -119,19 +120,6 @@ func (w *workspace) slot(k int) backend.Buffer { return w.slots(k, 1) }
 func (w *workspace) read() *[8]float64 {
 	w.Dev.Download(backend.AsBytes(w.host[:]), w.scalars)
 	return &w.host
-}
-
-// iterationOf records an iteration whose last act is to add a step to x, and returns what runs it and reads the scalars.
-// No scalar depends on that addition, so the device makes it while the host waits for them.
-func (w *workspace) iterationOf(body func() (step backend.Term)) func() *[8]float64 {
-	var step backend.Term
-	move := func() { w.set(w.x, one(w.x), step) }
-	program := w.Record(func() { step = body() })
-	return func() *[8]float64 {
-		program.Replay()
-		w.Dev.DownloadDuring(backend.AsBytes(w.host[:]), w.scalars, move)
-		return &w.host
-	}
 }
 
 // spare is the slot of the scalars that no method uses.

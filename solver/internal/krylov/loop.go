@@ -83,7 +83,7 @@ type Solver struct {
 
 // New records a method's iteration. restart bounds the basis of FGMRES.
 func New(r dist.Rank, kind Kind, s System, restart int) *Solver {
-	w := &workspace{System: s, Rank: r, n: s.A.Rows(), precision: backend.Float64}
+	w := &workspace{System: s, Rank: r, n: s.A.Rows(), precision: backend.Float64, pipeline: &pipeline{}}
 	w.x, w.r, w.scalars = s.X.Slice(0, w.n), w.vector(), backend.Zeros(w.Dev, backend.Float64, len(w.host))
 	w.Dev.Label("krylov")
 	solver := &Solver{workspace: w, kind: kind, restart: restart, narrow: newNarrow(w, kind)}
@@ -183,6 +183,7 @@ func (s *Solver) pass(c Control, norm float64, keep bool) (result Result) {
 		}
 		estimate, sign, started := norm, proceed, result.Iterations
 		for estimate > aim && sign == proceed && result.Status == "" {
+			s.foresee(result.History[started:], aim, c.MaxIterations-result.Iterations)
 			estimate, sign = s.method.step()
 			estimate *= proportion
 			result.Iterations, result.History = result.Iterations+1, append(result.History, estimate)
@@ -194,6 +195,7 @@ func (s *Solver) pass(c Control, norm float64, keep bool) (result Result) {
 				save(estimate)
 			}
 		}
+		*s.pipeline = pipeline{}
 		s.method.finish()
 		before := norm
 		norm, parted = s.trueResidual(), estimate <= aim

@@ -70,7 +70,7 @@ func (m *narrow) step() (float64, signal) {
 		m.parted = true
 		return estimate, restart
 	}
-	if sign != proceed || estimate > m.below*m.peak || m.aim > m.below/10*m.peak {
+	if sign != proceed || m.own.ahead || estimate > m.below*m.peak || m.aim > m.below/10*m.peak {
 		return estimate, sign
 	}
 	norm := m.wide.trueResidual()

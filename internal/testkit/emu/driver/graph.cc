@@ -98,6 +98,22 @@ API Result cuGraphAddMemsetNode(Handle* node, Handle graph, const Handle* before
   return add_node(ctx, node, graph, before, count, work);
 }
 
+// A kernel that starts early waits before it touches memory, so its edge orders as any other does.
+API Result cuGraphAddDependencies_v2(Handle graph, const Handle* from, const Handle* to, const uint64_t* edge, size_t count) {
+  ENTER();
+  Object* g;
+  TRY(find(graph, Object::graph, nullptr, &g));
+  auto& [nodes, index, capturing, spoilt] = *g->nodes;
+  if (count != 1 || *edge != 0x010001 || !index.count(*from) || !index.count(*to) || index[*from] >= index[*to]) {
+    return misuse(fail(invalid_value, "only one programmatic edge to a later node is emulated"));
+  }
+  Graph::Node &first = nodes[index[*from]], &second = nodes[index[*to]];
+  if (!first.work->kernel || !second.work->kernel || first.context != second.context || !second.before.insert(index[*from]).second) {
+    return misuse(fail(invalid_value, "a programmatic edge is repeated, or does not join kernels of one context"));
+  }
+  return 0;
+}
+
 // Priorities promise no order, so they are only checked.
 API Result cuGraphKernelNodeSetAttribute(Handle, int attribute, const void*) {
   ENTER();

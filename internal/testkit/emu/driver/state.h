@@ -112,6 +112,7 @@ struct Launch {
 struct Work {
   std::function<Result()> run;
   std::vector<uint64_t> addresses;  // that it may touch
+  bool kernel = false;
 };
 
 // Queued work, which follows the tasks in before and nothing else.

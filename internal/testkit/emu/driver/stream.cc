@@ -46,7 +46,7 @@ Result launch_work(Context* ctx, Handle function, const unsigned grid[3], const 
   size_t bytes = *static_cast<size_t*>(extra[3]);
   if (bytes != k->bytes) return fail(invalid_value, "kernel %s takes %zu bytes of parameters, not %zu", k->name, k->bytes, bytes);
   auto words = static_cast<const uint64_t*>(extra[1]);
-  work->addresses = {words, words + bytes / 8};
+  work->addresses = {words, words + bytes / 8}, work->kernel = true;
   work->run = [launch = Launch{k, grid[0], block[0], shared, {words, words + bytes / 8}}, ctx]() -> Result {
     Device& d = devices[ctx->device];
     d.launches++;
