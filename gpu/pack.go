@@ -55,6 +55,6 @@ const stagedThreads = kernel.StagedWarps * kernel.Warp
 func stage(a backend.Matrix, shift int) (room, bytes int) {
 	const perEntry = 12 * kernel.StagedWarps
 	rows := kernel.Warp >> shift
-	room = min(rows*a.Longest, int(1.4*meanLength(a)*float64(rows)), sharedLimit/perEntry)
+	room = min(rows*cmp.Or(a.Longest, a.NNZ()), int(1.4*meanLength(a)*float64(rows)), sharedLimit/perEntry)
 	return room, room * perEntry
 }

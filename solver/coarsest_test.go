@@ -35,6 +35,11 @@ func TestAGPUInvertsALargerLevel(t *testing.T) {
 			if got.coarsest() > 100 != c.inverted || want.coarsest() > 100 || got.Iterations > want.Iterations+1 {
 				t.Errorf("%d iterations on %v, and on the CPU %d on %v", got.Iterations, got.Levels, want.Iterations, want.Levels)
 			}
+			reported := got.Options
+			if reported.Devices = o.Devices; reported.Coarsening == "" {
+				t.Errorf("the report's options do not name the method: %+v", reported)
+			}
+			same(t, solve(t, sys, reported), got)
 		})
 	}
 

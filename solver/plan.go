@@ -121,15 +121,19 @@ func multigrid(t traits, user, rung Options) method.Multigrid {
 		c.PostSweeps = first(airSweeps, user.PostSweeps)
 	}
 	c.MaxLevels = cmp.Or(user.MaxLevels, 30)
-	c.CoarsestRows = cmp.Or(user.CoarsestRows, 100)
+	const coarsestRows = 100
+	c.CoarsestRows = cmp.Or(user.CoarsestRows, coarsestRows)
 	// A level is replicated once exchanging its ghosts takes longer than working through all of it.
 	replicate := 5000
 	if t.onGPU {
 		replicate = 30000
 	}
 	c.ReplicateRows = cmp.Or(user.ReplicateRows, replicate)
-	if t.onGPU && !t.balanced { // a GPU spends a small level's time on launches and waits
-		c.DirectRows = cmp.Or(user.CoarsestRows, method.MaxCoarsestRows)
+	// A GPU spends a small level's time on launches and waits. A report gives the default, which must choose this plan again.
+	if t.onGPU && !t.balanced {
+		if c.DirectRows = c.CoarsestRows; c.CoarsestRows == coarsestRows {
+			c.DirectRows = method.MaxCoarsestRows
+		}
 	}
 
 	// Interpolation keeps the constant only to float32. That shows in the coarsest matrix's zero
