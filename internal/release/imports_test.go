@@ -23,7 +23,7 @@ var layers = []string{
 	"internal/backend pinnedpool sparse",
 	"internal/budget",
 	"internal/amgxconfig",
-	"internal/gpucode internal/pages internal/parts internal/size internal/suggest internal/text internal/unpack",
+	"internal/gpucode internal/pages internal/parts internal/size internal/spin internal/suggest internal/text internal/unpack",
 }
 
 // forbidden holds what the layers alone would allow.
