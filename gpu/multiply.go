@@ -292,7 +292,7 @@ func (m *multiplication) launchHubs(rows selection, deferred backend.Buffer, lea
 
 // launchFar runs a block of threads for each listed row, in batches whose tables take at most a few times the factors' memory.
 func (m *multiplication) launchFar(k kernel.Kernel[kernel.MultiplyArgs], threads int, args kernel.MultiplyArgs) {
-	room := min(farLimit, 1<<20+48*(m.a.NNZ()+m.b.NNZ()))
+	room := min(farLimit, 1<<20+32*(m.a.NNZ()+m.b.NNZ()))
 	list, batch := args.List, max(1, min(args.Items, room/args.TableBytes))
 	args.Tables = m.Alloc(backend.Int32, batch*args.TableBytes/4)
 	for lo := 0; lo < list.Len; lo += batch {

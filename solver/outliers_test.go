@@ -205,7 +205,11 @@ func TestHubsTakeLinearMemory(t *testing.T) {
 			a := matrix(e.size(30000, 1000))
 			got := solve(t, noisy(a), changed(t, e.deep(), "coarsening=smoothed-aggregation")).within(t, 40)
 			each := float64(got.Memory.DevicePeakBytes) / float64(a.NNZ())
-			if !e.emulated && each > 200 || slices.ContainsFunc(got.Levels[1:], func(l solver.Level) bool { return l.NNZ > 2*a.NNZ() }) {
+			most := 200.0
+			if realGPU != "" { // each partition has its own tables for long rows
+				most += 50 * float64(e.partitions-1)
+			}
+			if !e.emulated && each > most || slices.ContainsFunc(got.Levels[1:], func(l solver.Level) bool { return l.NNZ > 2*a.NNZ() }) {
 				t.Errorf("%s: %.0f bytes an entry: %v", name, each, got)
 			}
 		}

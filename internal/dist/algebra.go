@@ -11,7 +11,10 @@ import (
 func Multiply(a, b Matrix, how backend.Multiplication) Matrix {
 	r, dev := a.Rank, a.Rank.Dev
 	// Loose rows can only be sent to a device of the same type.
-	how.Loose, how.Spare = how.AnyOrder && (!r.Distributed() || r.direct() || r.Linked()), 2*len(a.Ghosts)
+	how.Loose = how.AnyOrder && (!r.Distributed() || r.direct() || r.Linked())
+	if 2*len(a.Ghosts) <= a.Rows { // room for a wider halo's rows would be more than the product
+		how.Spare = 2 * len(a.Ghosts)
+	}
 	if !r.Distributed() {
 		return NewMatrix(r, dev.Multiply(a.Matrix, b.Matrix, how), a.RowLayout, b.ColLayout, nil)
 	}
