@@ -41,9 +41,14 @@ func (h *Hierarchy) invertDirectly(l *level, a dist.Matrix) bool {
 		h.config.DirectRows = 0
 		return false
 	}
+	h.packInverse(l, inverse)
+	return true
+}
+
+// packInverse takes over the inverse of a level.
+func (h *Hierarchy) packInverse(l *level, inverse dist.Matrix) {
 	l.inverse = inverse.Pack(h.config.Values)
 	inverse.Free()
-	return true
 }
 
 // makeCoarsest gives the last level its inverse, unless it has one.
@@ -56,9 +61,7 @@ func (h *Hierarchy) makeCoarsest(l *level, a dist.Matrix) {
 		l.smoother = h.newSmoother(l, a)
 		return
 	}
-	inverse := h.invertOnHost(l, a)
-	l.inverse = inverse.Pack(h.config.Values)
-	inverse.Free()
+	h.packInverse(l, h.invertOnHost(l, a))
 }
 
 // invertAgain returns the inverse of the last level for new values.

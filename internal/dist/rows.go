@@ -14,7 +14,7 @@ import (
 type shipment struct {
 	peer          int
 	rows, entries int
-	first         int            // the offset from which the rows' own count
+	first         int            // where its entries begin in the sender's selection
 	columns       []run          // those that occur, as the sender numbers them, ascending
 	numbers       []int32        // of the rows, on the sender, if they were asked for
 	col           backend.Buffer // where the columns have arrived

@@ -119,8 +119,7 @@ func (m *bordered) factorise() *bordered {
 	for j, column := range m.columns {
 		// N may work in float32, and the constraints' units are arbitrary.
 		m.ScaleRows(m.input, 1, m.inside, 1, column, backend.Dots{})
-		m.Dot(m.input, backend.Dot(m.scalars, m.input))
-		_, exponent := math.Frexp(math.Sqrt(backend.Get[float64](m.Dev, m.scalars.Slice(0, 1))[0]))
+		_, exponent := math.Frexp(m.Length(m.input, m.scalars.Slice(0, 1)))
 		size := math.Ldexp(1, exponent)
 		m.Dev.Combine(backend.Sum(m.input, backend.Times(1/size, m.input)))
 		response := m.Dev.Alloc(backend.Float64, m.input.Len)
