@@ -9,7 +9,12 @@ AMGX_HEADERS = $(addprefix $(BUILD)/,amgx_c.h amgx_config.h)
 
 all: $(SHIM)
 
-$(SHIM): $(wildcard shim/* $(CAPI)/shim/*) $(CAPI)/libamgsrv/amgx.h $(HEADERS) $(AMGX_HEADERS)
+# This file changes only with the version, which is compiled in.
+$(BUILD)/version: always
+	@mkdir -p $(BUILD)
+	@echo '$(VERSION)' | cmp -s - $@ || echo '$(VERSION)' > $@
+
+$(SHIM): $(BUILD)/version $(wildcard shim/* $(CAPI)/shim/*) $(CAPI)/libamgsrv/amgx.h $(HEADERS) $(AMGX_HEADERS)
 	$(CC) $(CFLAGS) -shared -fPIC -fvisibility=hidden -Wl,-soname,libamgxsh.so -DVERSION='"$(VERSION)"' \
 		$(OURS) -I$(CAPI)/libamgsrv -I$(CAPI)/shim shim/*.c -o $@ $(LDFLAGS) -ldl -lm -pthread
 
